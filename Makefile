@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := --model build/demo.model
+
+.PHONY: demo test test-integration lint bench reference clean
+
+demo: .venv/.installed
+	rm -f build/demo.model
+	$(BIN)/spamnb train $(DEMO) data/maildir
+	$(BIN)/spamnb classify $(DEMO) data/new-spam.eml data/new-ham.eml
+	$(BIN)/spamnb evaluate $(DEMO) --split time
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q --ignore tests/integration
+
+test-integration: .venv/.installed-dev
+	$(BIN)/pytest -q tests/integration
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.installed-dev
+	$(if $(CORPUS),,$(error Name a Maildir: make bench CORPUS=path/to/maildir))
+	$(BIN)/python -m benchmarks.peers "$(CORPUS)"
+
+reference: .venv/.installed
+	$(BIN)/python -m spamnb.cli.reference > docs/reference.md
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@

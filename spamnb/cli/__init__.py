@@ -1,0 +1,93 @@
+"""The command line. A command's module is imported only when that command is called."""
+
+import importlib
+import os
+import signal
+import sys
+
+import click
+
+from spamnb.errors import InputOutputError, SpamnbError, UsageError
+from spamnb.text import printable
+
+COMMANDS = {
+    "Everyday": ("train", "classify", "evaluate", "forget"),
+    "Live mail": ("filter", "serve", "sweep"),
+    "Looking inside": ("info", "tokens", "vocab", "audit"),
+    "Upkeep": ("prune", "export", "import"),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"spamnb.cli.{cmd_name}_command").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in COMMANDS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl([(n, c.get_short_help_str(66)) for n, c in commands.items() if c])
+
+    def invoke(self, ctx: click.Context) -> None:
+        # Left to click, these would exit 1, which callers of other filters read as a verdict.
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _drop_output()
+            sys.exit(128 + signal.SIGPIPE)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("\nspamnb: interrupted", err=True)
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spamnb")
+def spamnb() -> None:
+    """A Naive Bayes spam filter that shows how well it does on your own mail.
+
+    \b
+      spamnb train ~/Maildir
+      spamnb classify message.eml
+      spamnb evaluate --split time
+    """
+
+
+def main() -> None:
+    """Run a command, and turn each way that it can fail into a message and an exit status."""
+    # The linear algebra here is tiny, and starting its threads costs more than classifying a message.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        sys.exit(spamnb.main(prog_name="spamnb", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(UsageError.exit_code)
+    except SpamnbError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause, InputOutputError.exit_code)
+    except Exception as error:
+        if os.environ.get("SPAMNB_DEBUG"):
+            raise
+        _fail(f"internal error: {error!r}. Set SPAMNB_DEBUG=1 to see where.", SpamnbError.exit_code)
+
+
+def _fail(cause: str, exit_code: int) -> None:
+    click.echo(f"spamnb: {printable(cause)}", err=True)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
+    sys.exit(exit_code)
+
+
+def _drop_output() -> None:
+    """Keep Python's last flush from failing again, which would change the exit status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+import math
+
+import click
+
+from spamnb.settings import DEFAULT_COST
+
+
+class FiniteFloat(click.FloatRange):
+    """A range that also refuses NaN and infinity."""
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+model_option = click.option(
+    "--model",
+    "model_path",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="The model. Default: $SPAMNB_MODEL, else a file in your data folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+cost_option = click.option(
+    "--cost",
+    type=FiniteFloat(min=0, min_open=True),
+    default=DEFAULT_COST,
+    metavar="N",
+    help=f"Junking a good message is N times as bad as missing a spam. Default: {DEFAULT_COST:g}.",
+)
