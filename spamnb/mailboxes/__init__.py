@@ -1,0 +1,8 @@
+"""Paths and URLs to raw messages with labels."""
+
+from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES, Mail, place_of
+from spamnb.mailboxes.scanning import scan
+from spamnb.mailboxes.source import Source, is_url
+from spamnb.mailboxes.survey import Folder, Survey
+
+__all__ = ["MAX_MESSAGE_BYTES", "Folder", "Mail", "Source", "Survey", "is_url", "place_of", "scan"]

@@ -1,0 +1,61 @@
+"""Reads an index: lines of `label path` in delivery order, as research corpora have."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from spamnb.mailboxes.faults import SPECIAL_FILE, cause_of
+from spamnb.mailboxes.mail import Mail, place_of
+from spamnb.mailboxes.maildir import delivery_time, following_renames
+from spamnb.mailboxes.sniffing import why_not_text
+from spamnb.mailboxes.survey import Survey
+from spamnb.settings import HAM, SPAM
+
+
+def scan_index(index: str, survey: Survey, labelled: bool, known: Callable[[int], bool]) -> Iterator[Mail]:
+    for number, label, path in _entries(index, survey):
+        try:
+            status = following_renames(os.stat, path)
+        except OSError as error:
+            survey.problems.append((path, f"{cause_of(error)} (line {number} of {index})"))
+            continue
+        if not stat.S_ISREG(status.st_mode):
+            survey.problems.append((path, f"{SPECIAL_FILE} (line {number} of {index})"))
+            continue
+        row = survey.folder(f"{index} [{label}]", label if labelled else None)
+        row.messages += 1
+        place = place_of(row.label, os.path.abspath(path), status.st_size, status.st_mtime_ns)
+        if not known(place):
+            stamp = delivery_time(os.path.basename(path))
+            yield Mail(
+                path, row.label, row.name, status.st_size, stamp, status.st_mtime, None, place, order=number
+            )
+
+
+def _entries(index: str, survey: Survey) -> Iterator[tuple[int, str, str]]:
+    try:
+        with open(index, encoding="utf-8-sig", errors="surrogateescape") as lines:
+            if description := why_not_text(lines.buffer.peek()):  # type: ignore[attr-defined]
+                survey.problems.append((index, f"not an index: {description}"))
+                return
+            for number, line in enumerate(lines, 1):
+                fields = line.strip().split(maxsplit=1)
+                if not fields or fields[0].startswith("#"):
+                    continue
+                if len(fields) == 2 and "\0" not in line:
+                    yield number, _label(fields[0]), _path(os.path.dirname(index), fields[1])
+                else:
+                    survey.problems.append((f"{index}:{number}", "expected a label, a space and a path"))
+    except OSError as error:
+        survey.problems.append((index, cause_of(error)))
+
+
+def _label(written: str) -> str:
+    label = written.strip('"')
+    return label.lower() if label.lower() in (HAM, SPAM) else label
+
+
+def _path(directory: str, written: str) -> str:
+    literal = os.path.join(directory, written)
+    from_windows = os.path.join(directory, written.strip('"').replace("\\", "/"))
+    return literal if literal == from_windows or os.path.exists(literal) else from_windows

@@ -1,0 +1,62 @@
+"""One message that a scan found, and how to get its bytes."""
+
+import io
+import os
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
+
+from spamnb.errors import InputOutputError
+from spamnb.mailboxes import compression, maildir
+from spamnb.mailboxes.faults import cause_of, too_large
+from spamnb.mailboxes.framing import unframe
+
+MAX_MESSAGE_BYTES = 150_000_000
+
+
+class Mail(NamedTuple):
+    """Small and picklable, as it is sent to worker processes."""
+
+    source: str  # the path as given or as found below it; "PATH#3" in an mbox of several messages
+    label: str | None
+    folder: str  # the name of its row in the Survey
+    size: int
+    stamp: float | None  # arrival time according to the container
+    mtime: float  # the last resort for arrival time
+    data: bytes | None = None  # None: read from the file `source`
+    place: int | None = None  # see place_of
+    alone: bool = False  # the user named this very message, which makes it a correction
+    order: int | None = None  # line number in an index file, which overrides arrival time
+
+    def read(self) -> bytes:
+        """The message without its container's framing. An error's text is the cause alone."""
+        if self.data is not None:
+            return self.data
+        try:
+            content = maildir.following_renames(_content_of, self.source)
+        except OSError as error:
+            raise InputOutputError(cause_of(error)) from error
+        if compression.is_compressed(content):
+            content = compression.join(compression.blocks(io.BytesIO(content)), MAX_MESSAGE_BYTES)
+        return unframe(content).data
+
+
+def place_of(label: str | None, *parts: object) -> int:
+    """A signed 64-bit key for one copy of a message under one label, to pass over it unread next time."""
+    short = [xxh3_128_intdigest(part) if isinstance(part, bytes) else part for part in parts]
+    return xxh3_64_intdigest(ascii((label, short)).encode()) - 2**63
+
+
+def _content_of(path: str) -> bytes:
+    # Non-blocking, or a file that was swapped for a pipe after the scan would hang the run.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        size = os.fstat(descriptor).st_size
+        if size > MAX_MESSAGE_BYTES:
+            raise too_large(MAX_MESSAGE_BYTES)
+        content = os.read(descriptor, size)
+        while len(content) < size and (rest := os.read(descriptor, size - len(content))):
+            content += rest
+        return content
+    finally:
+        os.close(descriptor)

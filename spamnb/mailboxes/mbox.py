@@ -1,0 +1,87 @@
+"""Splits an mbox into its messages, holding one at a time."""
+
+import re
+from collections.abc import Iterator
+
+from spamnb.mailboxes.envelope import LONGEST_SEPARATOR, SEPARATOR, open_envelope
+from spamnb.mailboxes.faults import cause_of, too_large
+from spamnb.mailboxes.marks import mark_in
+from spamnb.mailboxes.stored import Stored
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_CONTENT_LENGTH = re.compile(rb"\n[Cc](?i:ontent-length):[ \t]*(\d{1,12})[ \t\r]*\n")
+_GAP = re.compile(rb"(?:\r?\n){0,3}")
+
+
+def messages(blocks: Iterator[bytes], limit: int) -> Iterator[Stored]:
+    """The messages of an mbox whose first block starts at an envelope line."""
+    window = _Window(blocks, limit)
+    while window.fill(1):
+        entry = window.take_entry()
+        if entry is None:
+            yield Stored(b"", in_mbox=True, fault=cause_of(too_large(limit)))
+            continue
+        data, stamp = open_envelope(entry)
+        blank_line = _BLANK_LINE.search(entry)
+        yield Stored(data, stamp, mark_in(entry[: blank_line.end()] if blank_line else entry), True)
+
+
+class _Window:
+    """The unread part of an mbox. It always starts at an envelope line."""
+
+    def __init__(self, blocks: Iterator[bytes], limit: int) -> None:
+        self._blocks, self._limit = blocks, limit
+        self._buffer = bytearray()
+
+    def fill(self, size: int) -> bool:
+        """Reads until the window holds `size` bytes. False if the file ends first."""
+        while len(self._buffer) < size:
+            block = next(self._blocks, None)
+            if block is None:
+                return False
+            self._buffer += block
+        return True
+
+    def take_entry(self) -> bytes | None:
+        """Removes the first entry, and returns it unless it is past the limit."""
+        end, whole = self._next_separator()
+        entry = None
+        if whole:
+            end = self._declared_end(end) or end
+            with memoryview(self._buffer) as view:
+                entry = bytes(view[:end])
+        del self._buffer[:end]
+        return entry
+
+    def _next_separator(self) -> tuple[int, bool]:
+        """Where the next entry starts, and whether all that precedes it was kept."""
+        buffer, searched, whole = self._buffer, 0, True
+        while True:
+            candidate = buffer.find(b"\nFrom ", searched)
+            if candidate >= 0 and (separator := SEPARATOR.search(buffer, candidate)):
+                end = separator.start() + 1
+                break
+            searched = max(0, len(buffer) - LONGEST_SEPARATOR)
+            if searched > self._limit or not whole:
+                del buffer[:searched]
+                searched, whole = 0, False
+            if not self.fill(len(buffer) + 1):
+                end = len(buffer)
+                break
+        return end, whole and end <= self._limit
+
+    def _declared_end(self, separator: int) -> int | None:
+        """The end by Content-Length, if that is past the separator and exactly where an entry ends."""
+        buffer = self._buffer
+        blank_line = _BLANK_LINE.search(buffer, 0, separator)
+        length = blank_line and _CONTENT_LENGTH.search(buffer, 0, blank_line.end())
+        if not (blank_line and length):
+            return None
+        end = blank_line.end() + int(length[1])
+        if not separator < end <= self._limit:
+            return None
+        self.fill(end + LONGEST_SEPARATOR)
+        if end > len(buffer) or not (gap := _GAP.match(buffer, end)):
+            return None
+        end = gap.end()
+        return end if end == len(buffer) or SEPARATOR.match(buffer, end - 1) else None

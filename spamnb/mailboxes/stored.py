@@ -1,0 +1,13 @@
+"""A message together with what its container says about it."""
+
+from typing import NamedTuple
+
+DELETED = "deleted"
+
+
+class Stored(NamedTuple):
+    data: bytes
+    stamp: float | None = None
+    mark: str | None = None  # DELETED, or where Gmail filed it: "spam", "trash", "sent", "drafts", "chats"
+    in_mbox: bool = False
+    fault: str | None = None  # why there is no data

@@ -1,0 +1,88 @@
+"""Walks a tree of directories in sorted order, and says what kind each is."""
+
+import os
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from spamnb.mailboxes import layout, maildir
+from spamnb.mailboxes.faults import BOOKKEEPING, cause_of
+from spamnb.mailboxes.survey import Survey
+
+Inode = tuple[int, int]
+
+
+class Directory(NamedTuple):
+    path: str
+    folder: str  # the path of the mail folder that it is, or is part of
+    below: tuple[str, ...] = ()  # the folders that lead to it from the one that the user named
+    in_apple_mailbox: bool = False
+    in_program_store: bool = False  # a file here that has no mail headers is not a document to learn
+    files: tuple[str, ...] = ()
+    maildir_parts: tuple[str, ...] = ()  # the paths of its cur/ and new/
+
+
+def inode_of(status: os.stat_result) -> Inode:
+    return status.st_dev, status.st_ino
+
+
+def walk(root: str, survey: Survey, named: Container[Inode]) -> Iterator[Directory]:
+    """Leaves out the directories in `named`: each of those is a source of its own, with its own label."""
+    pending = [Directory(root, root, in_apple_mailbox=layout.is_apple_mailbox(root))]
+    visited: set[Inode] = set()
+    while pending:
+        directory = pending.pop()
+        try:
+            inode = inode_of(os.stat(directory.path))
+            if directory.path != root:
+                if inode in named and not os.path.islink(directory.path):
+                    continue
+                if inode in visited or _links_back(directory.path, root):
+                    survey.problems.append((directory.path, "a link back into the same tree"))
+                    continue
+            visited.add(inode)
+            directory, children = _listed(directory, survey)
+        except OSError as error:
+            survey.problems.append((directory.path, cause_of(error)))
+            continue
+        yield directory
+        pending += reversed(children)
+
+
+def _links_back(path: str, root: str) -> bool:
+    """Such a link is a loop, or a second name under which a folder could get the wrong label."""
+    if not os.path.islink(path):
+        return False
+    ends = os.path.realpath(path), os.path.realpath(root)
+    return os.path.commonpath(ends) in ends
+
+
+def _listed(directory: Directory, survey: Survey) -> tuple[Directory, list[Directory]]:
+    files: list[str] = []
+    subfolders: list[str] = []
+    with os.scandir(directory.path) as entries:
+        for entry in entries:
+            # DirEntry.is_dir raises on a link that points at itself.
+            is_directory = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+            (subfolders if is_directory else files).append(entry.name)
+    is_maildir = maildir.is_maildir(subfolders)
+    owned = is_maildir or directory.in_apple_mailbox or layout.is_program_store(files)
+    directory = directory._replace(in_program_store=directory.in_program_store or owned)
+    parts, children = [], []
+    for name in sorted(subfolders):
+        path = os.path.join(directory.path, name)
+        if is_maildir and name in maildir.PARTS:
+            parts.append(path)
+        elif name == "tmp":
+            if not is_maildir:
+                survey.folder(path, None, "temporary files")
+        elif layout.is_bookkeeping_directory(name):
+            survey.problems.append((path, BOOKKEEPING))
+        elif directory.in_apple_mailbox and not layout.is_apple_mailbox(name):
+            if name != "Attachments":
+                children.append(directory._replace(path=path))
+        else:
+            below = (*directory.below, name)
+            children.append(
+                Directory(path, path, below, layout.is_apple_mailbox(name), directory.in_program_store)
+            )
+    return directory._replace(files=tuple(sorted(files)), maildir_parts=tuple(parts)), children
