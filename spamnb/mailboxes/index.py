@@ -1,26 +1,20 @@
 """Reads an index: lines of `label path` in delivery order, as research corpora have."""
 
 import os
-import stat
 from collections.abc import Callable, Iterator
 
-from spamnb.mailboxes.faults import SPECIAL_FILE, cause_of
+from spamnb.mailboxes.faults import cause_of
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.maildir import delivery_time, following_renames
+from spamnb.mailboxes.maildir import delivery_time
 from spamnb.mailboxes.sniffing import why_not_text
 from spamnb.mailboxes.survey import Survey
+from spamnb.mailboxes.tree import regular_file
 from spamnb.settings import HAM, SPAM
 
 
 def scan_index(index: str, survey: Survey, labelled: bool, known: Callable[[int], bool]) -> Iterator[Mail]:
     for number, label, path in _entries(index, survey):
-        try:
-            status = following_renames(os.stat, path)
-        except OSError as error:
-            survey.problems.append((path, f"{cause_of(error)} (line {number} of {index})"))
-            continue
-        if not stat.S_ISREG(status.st_mode):
-            survey.problems.append((path, f"{SPECIAL_FILE} (line {number} of {index})"))
+        if not (status := regular_file(path, survey)):
             continue
         row = survey.folder(f"{index} [{label}]", label if labelled else None)
         row.messages += 1

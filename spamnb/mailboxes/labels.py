@@ -18,38 +18,40 @@ class Decision(NamedTuple):
 
 class Labeller:
     def __init__(self, source: Source, own_name: str, labelled: bool) -> None:
-        self._source, self._own_name, self._labelled = source, own_name, labelled
+        self._given, self._by_folder = source.label, source.kind == "by-folder"
+        self._own_name, self._labelled = own_name, labelled
 
-    def decide(self, below: Sequence[str], mark: str | None = None, *, maildir: bool = False) -> Decision:
+    def decide(self, below: Sequence[str], mark: str | None = None, *, is_maildir: bool = False) -> Decision:
         """`below` leads from the named folder to this one; `mark` is a container's note on a message."""
-        given, by_folder = self._source.label, self._source.kind == "by-folder"
-        names_decide = self._labelled and given is None and not by_folder
-        role: str | None = _role([self._own_name, *below] if names_decide else below)
-        if not names_decide and _role([self._own_name, *below]) == "virtual" != _role([self._own_name]):
-            role = "virtual"  # "Starred" is known only by the "[Gmail]" above it
-        # Whoever names an exported Trash folder means its messages, though each is marked as trash.
-        if mark and role not in SKIPPED_ROLES and (names_decide or mark != _role([self._own_name])):
-            role = mark
+        role = self._effective_role(below, mark)
         if role not in (None, HAM, SPAM):
             return Decision(skipped="copies of other folders" if role == "virtual" else role)
         if not self._labelled:
             return Decision()
-        if by_folder:
-            if below or maildir:
+        if self._by_folder:
+            if below or is_maildir:
                 return Decision(folder_name(below[0]) if below else INBOX)
             return Decision(skipped="not in a subfolder")
-        if given is None:
+        if self._given is None:
             return Decision(role or HAM)
-        if role and (role == SPAM) != (given == SPAM):
-            return Decision(skipped=f"filed as {role}, but inside a folder given as {given}")
-        return Decision(given)
+        if role and (role == SPAM) != (self._given == SPAM):
+            return Decision(skipped=f"filed as {role}, but inside a folder given as {self._given}")
+        return Decision(self._given)
 
     def for_lone_message(self) -> Decision | None:
         """None if nothing says what a message that the user named is."""
         if not self._labelled:
             return Decision()
-        label = self._source.label or _role([self._own_name])
-        return Decision(label) if self._source.label or label in (HAM, SPAM) else None
+        label = self._given or _role([self._own_name])
+        return Decision(label) if self._given or label in (HAM, SPAM) else None
+
+    def _effective_role(self, below: Sequence[str], mark: str | None) -> str | None:
+        own_role = _role([self._own_name])
+        names_decide = self._labelled and self._given is None and not self._by_folder
+        # Otherwise the user's word overrules what the named folder is, even where its messages repeat it.
+        overruled = None if names_decide else own_role
+        role = _role(below if overruled else [self._own_name, *below])
+        return mark if mark not in (None, overruled) and role not in SKIPPED_ROLES else role
 
 
 def _role(entries: Sequence[str]) -> str | None:

@@ -13,12 +13,18 @@ _MBOX_FILE = re.compile(rf"(?i)(?:\Ambox|\.mbox|\.mbx|\.mbs){_COMPRESSED}\Z")
 _DELETED_MH_FILE = re.compile(r"[,#][0-9]+")
 _BOOKKEEPING_FILE = re.compile(
     r"(?is)\..*|dovecot[-.].*|courier(?:imap|pop).*|cyrus\.(?:index|cache|header|squat)"
-    r"|maildirfolder|maildirsize|table_of_contents|thumbs\.db|desktop\.ini|cmds|filterlog\.html"
-    r"|.*\.(?:msf|dat|plist|emlxpart|lock|cmeta|ev-summary|ibex\.index(?:\.data)?|json|sqlite)"
+    r"|maildirfolder|subscriptions|maildirsize|table_of_contents|thumbs\.db|desktop\.ini|cmds|filterlog\.html"
+    r"|.*\.(?:msf|dat|js|ini|plist|emlxpart|lock|cmeta|ev-summary|ibex\.index(?:\.data)?|json|sqlite)"
 )
 _BOOKKEEPING_DIRECTORY = re.compile(
     r"(?s)\.(?:git|hg|svn|imap|notmuch|mu|offlineimap|nnmaildir)|__MACOSX|courierimap\w+|.*\.mozmsgs"
 )
+
+
+def own_name(path: str) -> str:
+    """The entry that names the folder at this path. Apple Mail exports Junk as "Junk.mbox/mbox"."""
+    parent, name = os.path.split(os.path.abspath(path))
+    return os.path.basename(parent) if name == "mbox" and is_apple_mailbox(parent) else name
 
 
 def folder_name(entry: str) -> str:

@@ -1,29 +1,27 @@
 """Finds the messages of one local source, and counts each in its folder."""
 
 import os
-import stat
-import sys
 import time
 from collections.abc import Callable, Container, Iterator
-from contextlib import nullcontext
-from itertools import chain, islice
 
 from spamnb.errors import UsageError
-from spamnb.mailboxes import layout, mail, maildir
-from spamnb.mailboxes.faults import BOOKKEEPING, SPECIAL_FILE, cause_of
-from spamnb.mailboxes.framing import messages_in
-from spamnb.mailboxes.labels import Labeller
+from spamnb.mailboxes import layout, maildir
+from spamnb.mailboxes.faults import BOOKKEEPING, cause_of
+from spamnb.mailboxes.labels import Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.sniffing import has_mail_headers, why_not_text
+from spamnb.mailboxes.mail_file import MailFile
+from spamnb.mailboxes.rows import Rows
 from spamnb.mailboxes.source import STDIN, Source
-from spamnb.mailboxes.stored import DELETED, Stored
-from spamnb.mailboxes.survey import Folder, Survey
-from spamnb.mailboxes.tree import Directory, Inode, inode_of, walk
+from spamnb.mailboxes.stored import DELETED
+from spamnb.mailboxes.survey import Survey
+from spamnb.mailboxes.tree import Directory, Inode, inode_of, regular_file, walk
 
 LONE_MESSAGES = "single messages"
 
 
 class LocalScan:
+    """`named` holds every source of the run. One that lies inside this one is left for its own turn."""
+
     def __init__(
         self,
         source: Source,
@@ -35,12 +33,9 @@ class LocalScan:
         self._path, self._survey, self._known, self._named = source.location, survey, known, named
         self._is_directory = self._path != STDIN and os.path.isdir(self._path)
         self._maildir = maildir.owner_of(self._path) if self._is_directory else None
-        own_name = os.path.basename(self._maildir or os.path.abspath(self._path))
-        self._labeller = Labeller(source, own_name, labelled)
-        if source.kind == "by-folder" and not self._is_directory:
-            raise UsageError(f"{self._path} is not a folder, so it has no subfolders to take classes from")
-        if not self._is_directory and self._labeller.for_lone_message() is None:
-            self._refuse_unless_mailbox()
+        self._labeller = Labeller(source, layout.own_name(self._maildir or self._path), labelled)
+        if not self._is_directory:
+            self._refuse_a_file_without_label(source)
 
     def __iter__(self) -> Iterator[Mail]:
         if not self._is_directory:
@@ -49,30 +44,33 @@ class LocalScan:
             return self._maildir_folder(Directory(self._path, self._path, maildir_parts=(self._path,)))
         return self._tree()
 
-    def _refuse_unless_mailbox(self) -> None:
-        """Done before any mail is learned. A pipe cannot be looked into without using it up."""
-        if self._path != STDIN and os.path.isfile(self._path):
-            start = list(islice(_messages_at(self._path), 2))
-            if start[0].fault or _is_mailbox(self._path, start):
+    def _refuse_a_file_without_label(self, source: Source) -> None:
+        path = self._path
+        name = "standard input" if path == STDIN else path
+        if source.kind == "by-folder":
+            raise UsageError(f"{name} is not a folder, so it has no subfolders to take classes from")
+        if self._labeller.for_lone_message():
+            return
+        # A pipe cannot be looked into without using it up.
+        if path != STDIN and (os.path.isfile(path) or not os.path.exists(path)):
+            file = MailFile(path)
+            if file.is_folder or file.fault:
                 return
-        name = "standard input" if self._path == STDIN else self._path
         raise UsageError(f"nothing says whether {name} is ham or spam; give it with --ham or --spam")
 
     def _named_file(self) -> Iterator[Mail]:
         path = self._path
-        messages = _messages_at(path)
-        start = list(islice(messages, 2))
         mtime = os.path.getmtime(path) if path != STDIN and os.path.isfile(path) else time.time()
-        if _is_mailbox(path, start):
-            yield from self._mbox(Directory(path, path), path, start, messages, mtime)
-        elif start[0].fault:
-            self._survey.problems.append((path, start[0].fault))
+        file = MailFile(path)
+        if file.is_folder:
+            yield from self._mbox(file, Directory(path, path), mtime)
+        elif file.fault:
+            self._survey.problems.append((path, file.fault))
         else:
-            row = self._survey.folder(LONE_MESSAGES, *self._labeller.for_lone_message() or (None,))
+            row = self._survey.folder(LONE_MESSAGES, *self._labeller.for_lone_message() or Decision())
             row.messages += 1
-            data = start[0].data
-            stamp = maildir.delivery_time(os.path.basename(path)) or start[0].stamp
-            yield Mail(path, row.label, row.name, len(data), stamp, mtime, data, alone=True)
+            data = file.first.data
+            yield Mail(path, row.label, row.name, len(data), file.stamp, mtime, data, alone=True)
 
     def _tree(self) -> Iterator[Mail]:
         rows_before = len(self._survey.folders)
@@ -81,38 +79,33 @@ class LocalScan:
                 yield from self._maildir_folder(directory)
             yield from self._loose_files(directory)
         if len(self._survey.folders) == rows_before:
-            self._row(Directory(self._path, self._path))
-
-    def _row(self, directory: Directory, mark: str | None = None) -> Folder:
-        decision = self._labeller.decide(directory.below, mark, maildir=bool(directory.maildir_parts))
-        if mark and decision != self._labeller.decide(directory.below, maildir=bool(directory.maildir_parts)):
-            return self._survey.folder(f"{directory.folder} [{mark}]", *decision)
-        return self._survey.folder(directory.folder, *decision)
+            self._survey.folder(self._path, *self._labeller.decide(()))
 
     def _maildir_folder(self, directory: Directory) -> Iterator[Mail]:
-        row = self._row(directory)
+        """Opens no file: a stat tells whether it is known, and the worker that reads it checks it."""
+        rows = Rows(self._survey, self._labeller, directory)
+        row = rows[None]
         home = self._maildir or os.path.abspath(directory.path)
-        # new/ is listed first and both before any is read, so that a message on its way to cur/ is not missed.
+        # new/ is listed before cur/, so that a message on its way between them is not missed.
         listings = [(part, self._names_in(part)) for part in reversed(directory.maildir_parts)]
         for part, names in reversed(listings):
             prefix = os.path.join(part, "")
             for name in names:
                 path = prefix + name
                 unique, flags = maildir.split_flags(name)
-                if name.startswith("."):
+                if name[0] == ".":
                     self._survey.problems.append((path, BOOKKEEPING))
                 elif row.skipped:
                     row.messages += 1
                 elif maildir.TRASHED_FLAG in flags:
-                    self._row(directory, DELETED).messages += 1
-                elif status := self._regular_file(path):
+                    rows[DELETED].messages += 1
+                elif status := regular_file(path, self._survey):
                     row.messages += 1
-                    place = place_of(row.label, home, unique, status.st_size, status.st_mtime_ns)
+                    size = status.st_size
+                    place = place_of(row.label, home, unique, size, status.st_mtime_ns)
                     if not self._known(place):
                         stamp = maildir.delivery_time(name)
-                        yield Mail(
-                            path, row.label, row.name, status.st_size, stamp, status.st_mtime, None, place
-                        )
+                        yield Mail(path, row.label, row.name, size, stamp, status.st_mtime, None, place)
 
     def _names_in(self, part: str) -> list[str]:
         try:
@@ -122,102 +115,47 @@ class LocalScan:
             self._survey.problems.append((part, cause_of(error)))
         return []
 
-    def _regular_file(self, path: str) -> os.stat_result | None:
-        try:
-            status = maildir.following_renames(os.stat, path)
-        except OSError as error:
-            self._survey.problems.append((path, cause_of(error)))
-            return None
-        if stat.S_ISREG(status.st_mode):
-            return status
-        self._survey.problems.append((path, SPECIAL_FILE))
-        return None
-
     def _loose_files(self, directory: Directory) -> Iterator[Mail]:
-        """Files outside cur/ and new/: each may be a message, an mbox, or neither."""
-        label = self._labeller.decide(directory.below, maildir=bool(directory.maildir_parts)).label
+        """The files outside cur/ and new/."""
+        rows = Rows(self._survey, self._labeller, directory)
         home = os.path.abspath(directory.path)
-        rows = _Rows(lambda mark: self._row(directory, mark))
         for name in directory.files:
             path = os.path.join(directory.path, name)
-            if layout.is_bookkeeping_file(name):
-                self._survey.problems.append((path, BOOKKEEPING))
-            elif layout.is_deleted_file(name):
+            if layout.is_deleted_file(name):
                 rows[DELETED].messages += 1
-            elif (status := self._regular_file(path)) and inode_of(status) not in self._named:
-                place = place_of(label, home, name, status.st_size, status.st_mtime_ns)
-                if self._known(place):  # only a file of one message has such a place
+            elif (status := regular_file(path, self._survey)) and inode_of(status) not in self._named:
+                place = place_of(rows.usual.label, home, name, status.st_size, status.st_mtime_ns)
+                if self._known(place):  # only a file of one message is known by such a place
                     rows[None].messages += 1
+                    continue
+                file = MailFile(path, in_program_store=directory.in_program_store)
+                if file.is_folder:
+                    yield from self._mbox(file, directory.mbox(name), status.st_mtime)
                 else:
-                    yield from self._loose_file(directory, rows, path, status.st_mtime, place)
+                    yield from self._message_file(file, rows, status.st_mtime, place)
 
-    def _loose_file(
-        self, directory: Directory, rows: "_Rows", path: str, mtime: float, place: int
-    ) -> Iterator[Mail]:
-        messages = _messages_at(path)
-        start = list(islice(messages, 2))
-        first, name = start[0], os.path.basename(path)
-        if _is_mailbox(path, start):
-            if not directory.in_apple_mailbox:
-                directory = Directory(path, path, (*directory.below, name))
-            yield from self._mbox(directory, path, start, messages, mtime)
-        elif first.fault:
-            self._survey.problems.append((path, first.fault))
-        elif directory.in_program_store and not has_mail_headers(first.data):
-            self._survey.problems.append((path, BOOKKEEPING))
-        else:
-            row = rows[first.mark if first.mark == DELETED else None]
-            row.messages += 1
-            if not row.skipped:
-                stamp = first.stamp or maildir.delivery_time(name)
-                yield Mail(path, row.label, row.name, len(first.data), stamp, mtime, first.data, place)
-
-    def _mbox(
-        self, directory: Directory, path: str, start: list[Stored], rest: Iterator[Stored], mtime: float
-    ) -> Iterator[Mail]:
-        rows = _Rows(lambda mark: self._row(directory, mark))
-        if not start[0].in_mbox:  # an empty one
-            self._row(directory)
+    def _message_file(self, file: MailFile, rows: Rows, mtime: float, place: int) -> Iterator[Mail]:
+        if file.fault:
+            self._survey.problems.append((file.path, file.fault))
             return
-        for number, stored in enumerate(chain(start, rest), 1):
-            source = f"{path}#{number}" if len(start) > 1 else path
-            if fault := stored.fault or (why := why_not_text(stored.data)) and f"not mail: {why}":
+        row = rows[DELETED if file.first.mark == DELETED else None]
+        row.messages += 1
+        if not row.skipped:
+            data = file.first.data
+            yield Mail(file.path, row.label, row.name, len(data), file.stamp, mtime, data, place)
+
+    def _mbox(self, file: MailFile, directory: Directory, mtime: float) -> Iterator[Mail]:
+        rows = Rows(self._survey, self._labeller, directory)
+        for source, (data, stamp, mark, _, fault) in file.messages():
+            if fault:
                 self._survey.problems.append((source, fault))
                 continue
-            row = rows[stored.mark]
+            row = rows[mark]
             row.messages += 1
             if row.skipped:
                 continue
-            place = None if path == STDIN else place_of(row.label, stored.data)
+            place = None if file.path == STDIN else place_of(row.label, data)
             if place is None or not self._known(place):
-                yield Mail(
-                    source, row.label, row.name, len(stored.data), stored.stamp, mtime, stored.data, place
-                )
-
-
-class _Rows(dict[str | None, Folder]):
-    """The rows of one folder by mark, each added to the survey when its first message turns up."""
-
-    def __init__(self, make: Callable[[str | None], Folder]) -> None:
-        self._make = make
-
-    def __missing__(self, mark: str | None) -> Folder:
-        return self.setdefault(mark, self._make(mark))
-
-
-def _messages_at(path: str) -> Iterator[Stored]:
-    single = path != STDIN and (layout.is_message_file(path) or maildir.owner_of(os.path.dirname(path)))
-    try:
-        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as stream:
-            yield from messages_in(stream, mail.MAX_MESSAGE_BYTES, may_be_mbox=not single)
-    except OSError as error:
-        yield Stored(b"", fault=cause_of(error))
-
-
-def _is_mailbox(path: str, start: list[Stored]) -> bool:
-    """Whether a file is a folder of its own, given its first two messages."""
-    if len(start) > 1:
-        return True
-    return (start[0].in_mbox or start[0].fault == "not mail: an empty file") and layout.is_named_like_mbox(
-        path
-    )
+                yield Mail(source, row.label, row.name, len(data), stamp, mtime, data, place)
+        if not rows:
+            self._survey.folder(directory.folder, *rows.usual)

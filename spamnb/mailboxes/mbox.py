@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from spamnb.mailboxes.envelope import LONGEST_SEPARATOR, SEPARATOR, open_envelope
 from spamnb.mailboxes.faults import cause_of, too_large
 from spamnb.mailboxes.marks import mark_in
+from spamnb.mailboxes.sniffing import not_mail, why_not_text
 from spamnb.mailboxes.stored import Stored
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -23,7 +24,9 @@ def messages(blocks: Iterator[bytes], limit: int) -> Iterator[Stored]:
             continue
         data, stamp = open_envelope(entry)
         blank_line = _BLANK_LINE.search(entry)
-        yield Stored(data, stamp, mark_in(entry[: blank_line.end()] if blank_line else entry), True)
+        mark = mark_in(entry[: blank_line.end()] if blank_line else entry)
+        description = why_not_text(data)
+        yield Stored(data, stamp, mark, True, description and not_mail(description))
 
 
 class _Window:

@@ -22,7 +22,7 @@ SKIPPED_ROLES = frozenset(_SKIPPED_NAMES)
 
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W\d_]+")
 
 

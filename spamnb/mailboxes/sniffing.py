@@ -6,6 +6,7 @@ import re
 from spamnb.errors import DataError
 
 HEAD_BYTES = 4096
+EMPTY = "empty"
 COMMON_HEADER = (
     rb"(?i:Return-Path|Received|Delivered-To|Envelope-To|From|To|Cc|Reply-To|Sender|Subject|Date|Message-ID"
     rb"|MIME-Version|Status|Authentication-Results|(?:X|Content|ARC|DKIM|List|Resent)-[\w.-]{1,70}):"
@@ -21,6 +22,7 @@ _FORMATS = {
     (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"Dovecot-LZ4"): "zstd or LZ4 data; decompress it first",
     (b"PK\x03\x04", b"7z\xbc\xaf", b"Rar!\x1a"): "an archive; unpack it first",
     (b"// <!-- <mdb:mork",): "a Thunderbird index",
+    (b"2 M1e C",): "Dovecot's own dbox format; read it over IMAP",
     (b"SQLite format 3\0",): "a database",
     (b"%PDF-",): "a PDF document",
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"): "an image",
@@ -38,7 +40,7 @@ def why_not_text(data: bytes) -> str | None:
     if _MAIL_HEADER.match(data):
         return None
     if not data or data.isspace():
-        return "an empty file"
+        return EMPTY
     head = data[:HEAD_BYTES]
     for magics, description in _FORMATS.items():
         if head.startswith(magics):
@@ -51,6 +53,10 @@ def why_not_text(data: bytes) -> str | None:
     return None
 
 
+def not_mail(description: str) -> str:
+    return f"not mail: {description}"
+
+
 def refuse_unless_text(data: bytes) -> None:
     if description := why_not_text(data):
-        raise DataError(f"not mail: {description}")
+        raise DataError(not_mail(description))

@@ -1,11 +1,12 @@
 """Walks a tree of directories in sorted order, and says what kind each is."""
 
 import os
+import stat
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from spamnb.mailboxes import layout, maildir
-from spamnb.mailboxes.faults import BOOKKEEPING, cause_of
+from spamnb.mailboxes.faults import BOOKKEEPING, SPECIAL_FILE, cause_of
 from spamnb.mailboxes.survey import Survey
 
 Inode = tuple[int, int]
@@ -20,9 +21,27 @@ class Directory(NamedTuple):
     files: tuple[str, ...] = ()
     maildir_parts: tuple[str, ...] = ()  # the paths of its cur/ and new/
 
+    def mbox(self, name: str) -> "Directory":
+        """The folder that an mbox file in this directory stands for."""
+        path = os.path.join(self.path, name)
+        return self if self.in_apple_mailbox else Directory(path, path, (*self.below, name))
+
 
 def inode_of(status: os.stat_result) -> Inode:
     return status.st_dev, status.st_ino
+
+
+def regular_file(path: str, survey: Survey) -> os.stat_result | None:
+    """The status of a file that can be read without waiting. Anything else is reported."""
+    try:
+        status = maildir.following_renames(os.stat, path)
+    except OSError as error:
+        survey.problems.append((path, cause_of(error)))
+        return None
+    if stat.S_ISREG(status.st_mode):
+        return status
+    survey.problems.append((path, SPECIAL_FILE))
+    return None
 
 
 def walk(root: str, survey: Survey, named: Container[Inode]) -> Iterator[Directory]:
@@ -34,10 +53,10 @@ def walk(root: str, survey: Survey, named: Container[Inode]) -> Iterator[Directo
         try:
             inode = inode_of(os.stat(directory.path))
             if directory.path != root:
-                if inode in named and not os.path.islink(directory.path):
-                    continue
                 if inode in visited or _links_back(directory.path, root):
                     survey.problems.append((directory.path, "a link back into the same tree"))
+                    continue
+                if inode in named:
                     continue
             visited.add(inode)
             directory, children = _listed(directory, survey)
