@@ -1,0 +1,8 @@
+"""Reads a message as a mail client shows it: bytes to headers, visible text, arrival time and identity."""
+
+from spamnb.message.arrival import arrival_time
+from spamnb.message.digest import identity
+from spamnb.message.encoded_words import decode_header
+from spamnb.message.parsing import Message, parse
+
+__all__ = ["Message", "arrival_time", "decode_header", "identity", "parse"]

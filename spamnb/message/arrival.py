@@ -1,0 +1,67 @@
+"""When a message arrived, from the most trustworthy evidence that it has."""
+
+import re
+import time
+from datetime import date
+
+from spamnb.message.parsing import Message
+
+_EARLIEST = 315_619_200  # 2 January 1980; unset clocks give 1970 or the day before this
+_CLOCK_SKEW = 2 * 86_400
+_EPOCH = date(1970, 1, 1).toordinal()
+_MONTHS = {
+    name: number for number, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
+}
+_ZONE_HOURS = {
+    **{b"est": -5, b"edt": -4, b"cst": -6, b"cdt": -5, b"mst": -7, b"mdt": -6, b"pst": -8, b"pdt": -7},
+    **{b"cet": 1, b"cest": 2, b"jst": 9},
+}
+_CLOCK = rb"(?P<hour>\d\d?)[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:\.\d+)?)?(?: ?(?P<half>[ap])m\b)?"
+_ZONE = rb" ?(?:(?:gmt|utc)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)\b|(?P<zone>[a-z]+))?"
+_MONTH = rb"(?P<month>[a-z]{3})[a-z]{0,6}"
+_FORMS = (
+    rb"\b(?P<day>\d\d?)[ -]%b[ -](?P<year>\d{2,4}),? %b%b" % (_MONTH, _CLOCK, _ZONE),
+    rb"\b%b (?P<day>\d\d?),? (?P<year>\d{4}),? %b%b" % (_MONTH, _CLOCK, _ZONE),
+    rb"\b%b (?P<day>\d\d?) %b%b ?(?P<year>\d{4})" % (_MONTH, _CLOCK, _ZONE),
+    rb"\b(?P<year>\d{4})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[ t]%b%b" % (_CLOCK, _ZONE),
+)
+
+
+def arrival_time(message: Message, stamp: float | None, mtime: float) -> float:
+    """The first believable of: the topmost Received, the container's `stamp`, Date, and `mtime`."""
+    latest = time.time() + _CLOCK_SKEW
+    received = _time_in(message.first.get(b"received", b"").rpartition(b";")[2])
+    for moment in (received, stamp):
+        if moment is not None and _EARLIEST <= moment <= latest:
+            return moment
+    written = _time_in(message.first.get(b"date", b""))
+    return written if written is not None and _EARLIEST <= written <= latest else mtime
+
+
+def _time_in(value: bytes) -> float | None:
+    value = b" ".join(value[-400:].lower().split())
+    for form in _FORMS if value else ():
+        if found := re.search(form, value):
+            return _seconds(found)
+    return None
+
+
+def _seconds(found: re.Match[bytes]) -> float | None:
+    year, hour, minute = int(found["year"]), int(found["hour"]), int(found["minute"])
+    if len(found["year"]) < 4:
+        year += 2000 if year < 50 else 1900
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"] == b"p" else 0)
+    if found["sign"]:
+        offset = int(found["sign"] + b"1") * (int(found["hours"]) * 60 + int(found["minutes"]))
+    else:
+        offset = 60 * _ZONE_HOURS.get(found["zone"], 0)
+    try:
+        day = date(year, _MONTHS.get(found["month"]) or int(found["month"]), int(found["day"]))
+    except ValueError:
+        return None
+    if hour > 24 or minute > 59 or abs(offset) > 15 * 60:
+        return None
+    return (
+        (day.toordinal() - _EPOCH) * 86_400.0 + (hour * 60 + minute - offset) * 60 + int(found["second"] or 0)
+    )

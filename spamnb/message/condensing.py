@@ -1,0 +1,60 @@
+"""Shortens a text that is too long to tokenise, so that padding can't push the real words out."""
+
+import re
+from collections.abc import Iterator
+from itertools import filterfalse
+
+from spamnb.message.armour import without_armour
+
+LONGEST_TEXT = 3_000_000
+
+_CHUNK = 1 << 16
+_LONGEST_WORD = 400
+_MOST_STEPS = 3_000_000  # lines and words looked at
+
+
+def cost(text: str) -> int:
+    """Text beyond ASCII takes about three times the bytes and the work."""
+    return len(text) if text.isascii() else 3 * len(text)
+
+
+def condense(pieces: list[str]) -> str:
+    """Each distinct word once. It works inwards from both ends, so what does not fit is the middle."""
+    chunks = list(_chunks(pieces))
+    kept = [""] * len(chunks)
+    seen: set[str] = set()
+    room, steps = LONGEST_TEXT, _MOST_STEPS
+    for index in sorted(range(len(chunks)), key=lambda index: min(index, len(chunks) - 1 - index)):
+        chunk = chunks[index]
+        if chunk in seen or chunk.isspace():
+            continue
+        lines = chunk.split("\n")
+        words = without_armour("\n".join(dict.fromkeys(lines))).split()
+        distinct = list(dict.fromkeys(words))
+        if max(map(len, distinct), default=0) > _LONGEST_WORD:
+            words += (broken := re.findall(r"\w+", " ".join(distinct)))
+            distinct = list(dict.fromkeys(broken))
+        fresh = list(filterfalse(seen.__contains__, distinct))
+        seen.update(fresh, (chunk,))
+        text = " ".join(fresh)
+        room -= cost(text) + 1
+        steps -= len(lines) + len(words)
+        if room < 0 or steps < 0:
+            break
+        kept[index] = text
+    return "\n".join(filter(None, kept))
+
+
+def _chunks(pieces: list[str]) -> Iterator[str]:
+    """The text again in even chunks, cut between lines or words. `pieces` is emptied, to save memory."""
+    rest = ""
+    pieces.reverse()
+    while pieces:
+        text, start = rest + pieces.pop(), 0
+        while len(text) - start > _CHUNK:
+            near, far = start + _CHUNK // 2, start + _CHUNK
+            end = text.rfind("\n", near, far) + 1 or text.rfind(" ", near, far) + 1 or far
+            yield text[start:end]
+            start = end
+        rest = text[start:]
+    yield rest

@@ -1,0 +1,31 @@
+"""Decodes a header's value: folding, RFC 2047 encoded words and raw UTF-8."""
+
+import binascii
+import re
+
+from spamnb.message.charsets import decode
+from spamnb.message.transfer import forgiving_base64
+
+_ENCODED_WORD = rb"=\?([\w.:-]{0,40})(?:\*[\w-]{0,20})?\?([BbQq])\?([^?]*+)\?="
+
+
+def decode_header(value: bytes) -> str:
+    """The value on one line, as text."""
+    value = value.replace(b"\n", b"").strip()
+    if b"=?" not in value:
+        return value.decode("utf-8", "replace")
+    # Neighbours in one charset are decoded together, as senders cut characters in two.
+    runs: list[tuple[str, list[bytes]]] = []
+    pieces = re.split(_ENCODED_WORD, value)
+    for index in range(0, len(pieces) - 1, 4):
+        between, charset, encoding, content = pieces[index : index + 4]
+        if between.strip():
+            runs.append(("", [between]))
+        label = charset.lower().decode()
+        if not runs or runs[-1][0] != label:
+            runs.append((label, []))
+        is_base64 = encoding in b"Bb"
+        runs[-1][1].append(forgiving_base64(content) if is_base64 else binascii.a2b_qp(content, header=True))
+    runs.append(("", [pieces[-1]]))
+    text = "".join(decode(b"".join(contents), label) for label, contents in runs)
+    return text.replace("\r", " ").replace("\n", " ")

@@ -1,0 +1,23 @@
+"""Reads a subject without the tag that a spam filter may have given it."""
+
+import re
+
+from spamnb.message.encoded_words import decode_header
+
+_VERDICT = (
+    r"(?:(?:possible|possibly|probable|probably|suspected|suspect|likely|maybe)[ _-])?"
+    r"(?:spam|junk)(?:[ _-](?:suspected|detected|mail|low|medium|high))?"
+    r"(?:[ :=(]{0,3}(?:score[ :=]{0,2})?[-+]?\d[\d./%]{0,12}\)?)?[?!]{0,3}"
+)
+_TAG = rf"(?i)(?:[*+#]{{1,10}}|[\[{{(<]{{1,2}}) ?{_VERDICT} ?(?:[*+#]{{1,10}}|[\]}})>]{{1,2}}):?"
+# A bare word is a tag only in capitals: "Spam: a history" is a real subject.
+_BARE_TAG = rf"^(?: ?(?=[A-Z _-]{{0,10}}(?:SPAM|JUNK))(?i:{_VERDICT}):){{1,8}}"
+
+
+def read_subject(value: bytes) -> str:
+    """The decoded subject with single spaces, the same whether or not it was tagged."""
+    subject = " ".join(decode_header(value).split())
+    lowered = subject.lower()
+    if "spam" not in lowered and "junk" not in lowered:
+        return subject
+    return " ".join(re.sub(_BARE_TAG, "", re.sub(_TAG, " ", subject).lstrip()).split())

@@ -1,0 +1,65 @@
+"""Undoes transfer encodings, keeping all that a forgiving mail client would show."""
+
+import binascii
+import re
+
+_LOWER = b"abcdefghijklmnopqrstuvwxyz"
+_UPPER = _LOWER.upper()
+_ALPHABET = _LOWER + _UPPER + b"0123456789+/="
+_NOT_ALPHABET = bytes(range(256)).translate(None, _ALPHABET)
+_MOST_PIECES = 50_000
+
+
+def intact_base64(data: bytes) -> bytes | None:
+    """The content, or None if the encoding is damaged."""
+    try:
+        return binascii.a2b_base64(data.translate(None, b" \t\r\n"), strict_mode=True)
+    except binascii.Error:
+        return None
+
+
+def forgiving_base64(data: bytes) -> bytes:
+    """Skips stray characters, makes up for lost padding, and goes on after padding in the middle."""
+    runs = re.split(rb"=+", data.translate(None, _NOT_ALPHABET), maxsplit=_MOST_PIECES)
+    runs[-1] = runs[-1].replace(b"=", b"")
+    return b"".join(binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs)
+
+
+def salvaged_base64(data: bytes) -> bytes:
+    """Damaged base64, with any plain paragraphs in it, such as a mailing list's footer, left as they are."""
+    encoded: list[bytes] = []
+    plain: list[bytes] = []
+    for paragraph in re.split(rb"\n(?:\n++|(?<==\n)|(?=--|__))", data, maxsplit=_MOST_PIECES):
+        (plain if _is_prose(paragraph) else encoded).append(paragraph)
+    return b"\n".join([forgiving_base64(b"".join(encoded)), *plain])
+
+
+def _is_prose(paragraph: bytes) -> bool:
+    """Prose has spaces or punctuation and few capitals; in base64, half of the letters are capitals."""
+    if not paragraph.strip().translate(None, _ALPHABET + b"\n"):
+        return False
+    return len(paragraph) - len(paragraph.translate(None, _LOWER)) >= 2.5 * (
+        len(paragraph) - len(paragraph.translate(None, _UPPER))
+    )
+
+
+def quoted_printable(data: bytes) -> bytes:
+    if b"= \n" in data or b"  \n" in data or b"\t\n" in data:
+        data = re.sub(rb"=[ \t]++\n", b"", data)  # relays pad lines, soft breaks too
+    return binascii.a2b_qp(data)
+
+
+def uudecoded(data: bytes) -> bytes:
+    """The content between "begin" and "end", or the data itself if it has none."""
+    begin = re.search(rb"(?m)^begin [0-7]{3,4} .*\n", data)
+    if not begin:
+        return data
+    lines = data[begin.end() :].partition(b"\nend")[0].split(b"\n", _MOST_PIECES)
+    return b"".join(map(_uudecoded_line, lines))
+
+
+def _uudecoded_line(line: bytes) -> bytes:
+    try:
+        return binascii.a2b_uu(line) if line else b""
+    except binascii.Error:
+        return line + b"\n"
