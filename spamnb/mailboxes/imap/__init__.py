@@ -1,1 +1,24 @@
-"""Mail on an IMAP server."""
+"""Mail on an IMAP server. The client library and TLS are loaded only once an account is opened."""
+
+from collections.abc import Callable, Iterator
+
+from spamnb.mailboxes.imap.login import Login
+from spamnb.mailboxes.mail import Mail
+from spamnb.mailboxes.source import Source
+from spamnb.mailboxes.survey import Survey
+
+__all__ = ["Login", "scan_account"]
+
+
+def scan_account(
+    source: Source,
+    survey: Survey,
+    *,
+    labelled: bool = True,
+    known: Callable[[int], bool] | None = None,
+    login: Login | None = None,
+) -> Iterator[Mail]:
+    """Checks the URL, asks for the password and logs in at once. Messages are fetched as they are taken."""
+    from spamnb.mailboxes.imap.scanning import AccountScan
+
+    return iter(AccountScan(source, survey, labelled, known or (lambda place: False), login or Login()))
