@@ -5,7 +5,7 @@ from itertools import chain
 from typing import IO
 
 from spamnb.errors import DataError
-from spamnb.mailboxes import compression, emlx, envelope, mbox
+from spamnb.mailboxes import compression, emlx, envelope
 from spamnb.mailboxes.faults import cause_of
 from spamnb.mailboxes.sniffing import HEAD_BYTES, refuse_unless_text
 from spamnb.mailboxes.stored import Stored
@@ -30,6 +30,8 @@ def messages_in(stream: IO[bytes], limit: int, *, may_be_mbox: bool) -> Iterator
             head += block
         start = envelope.start_of(head)
         if may_be_mbox and start is not None:
+            from spamnb.mailboxes import mbox  # its patterns would slow every start
+
             yield from mbox.messages(chain([head[start:]], blocks), limit)
             return
         if start is None and not head.isspace():

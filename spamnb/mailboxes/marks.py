@@ -11,21 +11,22 @@ _NOTES = re.compile(
 )
 _MOZILLA_EXPUNGED = re.compile(rb"[0-9A-Fa-f]{3}[89A-Fa-f]")  # bit 0x0008
 _LABEL = re.compile(r'"[^"]*"|[^,"]+')
+_LONGEST_LABELS = 4000  # decoding takes quadratic time
 _STRONGEST_FIRST = ("chats", "trash", "drafts", "spam", "sent")
 
 
 def mark_in(header: bytes) -> str | None:
-    # The mail program writes its note on top, so a sender's forgery further down loses.
-    notes = {name.lower(): value.strip() for name, value in reversed(_NOTES.findall(header))}
-    if not notes:
+    if not (found := _NOTES.findall(header)):
         return None
+    # The mail program writes its note on top, so a sender's forgery further down loses.
+    notes = {name.lower(): value.strip() for name, value in reversed(found)}
     if _MOZILLA_EXPUNGED.fullmatch(notes.get(b"mozilla-status", b"")):
         return DELETED
     if re.fullmatch(rb"[AFT]*D[AFT]*", notes.get(b"status", b"").replace(b" ", b"")):
         return DELETED
     if b"imap" in notes and b"FOLDER INTERNAL DATA" in header:
         return "folder data"
-    return _gmail_mark(notes.get(b"gmail-labels", b""))
+    return _gmail_mark(notes.get(b"gmail-labels", b"")[:_LONGEST_LABELS])
 
 
 @lru_cache(maxsize=256)
@@ -40,4 +41,7 @@ def _decoded(value: str) -> str:
         return value
     from email.headerregistry import HeaderRegistry
 
-    return str(HeaderRegistry()("X-Gmail-Labels", value))
+    try:
+        return str(HeaderRegistry()("X-Gmail-Labels", value))
+    except UnicodeError:  # a word that decodes to half a surrogate pair
+        return value

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from spamnb.mailboxes.envelope import LONGEST_SEPARATOR, SEPARATOR, open_envelope
+from spamnb.mailboxes.envelope import ENTRY_START, open_envelope
 from spamnb.mailboxes.faults import cause_of, too_large
 from spamnb.mailboxes.marks import mark_in
 from spamnb.mailboxes.sniffing import not_mail, why_not_text
 from spamnb.mailboxes.stored import Stored
 
+_SEPARATOR = re.compile(rb"\n" + ENTRY_START)
+_LONGEST_SEPARATOR = 2048
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n[Cc](?i:ontent-length):[ \t]*(\d{1,12})[ \t\r]*\n")
 _GAP = re.compile(rb"(?:\r?\n){0,3}")
@@ -18,15 +20,13 @@ def messages(blocks: Iterator[bytes], limit: int) -> Iterator[Stored]:
     """The messages of an mbox whose first block starts at an envelope line."""
     window = _Window(blocks, limit)
     while window.fill(1):
-        entry = window.take_entry()
-        if entry is None:
+        entry, header_end = window.take_entry()
+        if not entry:
             yield Stored(b"", in_mbox=True, fault=cause_of(too_large(limit)))
             continue
         data, stamp = open_envelope(entry)
-        blank_line = _BLANK_LINE.search(entry)
-        mark = mark_in(entry[: blank_line.end()] if blank_line else entry)
         description = why_not_text(data)
-        yield Stored(data, stamp, mark, True, description and not_mail(description))
+        yield Stored(data, stamp, mark_in(entry[:header_end]), True, description and not_mail(description))
 
 
 class _Window:
@@ -45,26 +45,27 @@ class _Window:
             self._buffer += block
         return True
 
-    def take_entry(self) -> bytes | None:
-        """Removes the first entry, and returns it unless it is past the limit."""
+    def take_entry(self) -> tuple[bytes, int]:
+        """Removes the first entry. Returns it, empty if past the limit, and where its header ends."""
         end, whole = self._next_separator()
-        entry = None
+        entry, header_end = b"", end
         if whole:
-            end = self._declared_end(end) or end
-            with memoryview(self._buffer) as view:
-                entry = bytes(view[:end])
+            if blank_line := _BLANK_LINE.search(self._buffer, 0, end):
+                header_end = blank_line.end()
+                end = self._declared_end(header_end, end) or end
+            entry = bytes(memoryview(self._buffer)[:end])
         del self._buffer[:end]
-        return entry
+        return entry, header_end
 
     def _next_separator(self) -> tuple[int, bool]:
         """Where the next entry starts, and whether all that precedes it was kept."""
         buffer, searched, whole = self._buffer, 0, True
         while True:
             candidate = buffer.find(b"\nFrom ", searched)
-            if candidate >= 0 and (separator := SEPARATOR.search(buffer, candidate)):
+            if candidate >= 0 and (separator := _SEPARATOR.search(buffer, candidate)):
                 end = separator.start() + 1
                 break
-            searched = max(0, len(buffer) - LONGEST_SEPARATOR)
+            searched = max(0, len(buffer) - _LONGEST_SEPARATOR)
             if searched > self._limit or not whole:
                 del buffer[:searched]
                 searched, whole = 0, False
@@ -73,18 +74,16 @@ class _Window:
                 break
         return end, whole and end <= self._limit
 
-    def _declared_end(self, separator: int) -> int | None:
+    def _declared_end(self, header_end: int, separator: int) -> int | None:
         """The end by Content-Length, if that is past the separator and exactly where an entry ends."""
         buffer = self._buffer
-        blank_line = _BLANK_LINE.search(buffer, 0, separator)
-        length = blank_line and _CONTENT_LENGTH.search(buffer, 0, blank_line.end())
-        if not (blank_line and length):
+        if not (length := _CONTENT_LENGTH.search(buffer, 0, header_end)):
             return None
-        end = blank_line.end() + int(length[1])
+        end = header_end + int(length[1])
         if not separator < end <= self._limit:
             return None
-        self.fill(end + LONGEST_SEPARATOR)
+        self.fill(end + _LONGEST_SEPARATOR)
         if end > len(buffer) or not (gap := _GAP.match(buffer, end)):
             return None
         end = gap.end()
-        return end if end == len(buffer) or SEPARATOR.match(buffer, end - 1) else None
+        return end if end == len(buffer) or _SEPARATOR.match(buffer, end - 1) else None

@@ -47,6 +47,8 @@ def why_not_text(data: bytes) -> str | None:
             return description
     if head[257:262] == b"ustar":
         return "a tar archive; unpack it first"
+    if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
+        return "an mbox with classic Mac line ends; convert them to LF"
     controls = len(head) - len(head.translate(None, _CONTROLS))
     if controls > max(1, _MOST_CONTROLS_IN_TEXT * len(head)) and not has_mail_headers(head):
         return "a binary or encrypted file"

@@ -44,6 +44,7 @@ def test_documents_without_proper_headers_are_accepted_unchanged(here, text):
         ("a.bin", random.Random(1).randbytes(500), "binary"),
         ("a.tar.gz", gzip.compress(bytes(257) + b"ustar" + bytes(250)), "tar archive"),
         ("a.eml", message().decode().encode("utf-16"), "UTF-16"),
+        ("mac", mbox(message()).replace(b"\n", b"\r"), "Mac line ends"),
         ("a.eml", b"\n", "empty"),
         ("dovecot-uidlist", b"3 V1 N2\n", "index"),
     ],

@@ -19,6 +19,8 @@ def gmail(labels):
         ("=?UTF-8?B?0KHQv9Cw0Lw=?=", "spam"),
         ("=?UTF-8?Q?Non_lus,Courrier_ind=C3=A9?=\n =?UTF-8?Q?sirable?=", "spam"),
         ("未読,迷惑メール", "spam"),
+        ("Unread,=?UTF-8?B?0KHQv9Cw0Lw=?=,Opened", "spam"),
+        ("=?utf-7?q?+2AA-?=,Spam", "spam"),
         ("Spam,Trash", "trash"),
         ("Gesendet", "sent"),
         ("Drafts", "drafts"),
