@@ -1,0 +1,183 @@
+"""Measures `spamnb serve` beside spamd and bogofilter: python -m benchmarks.server MAILDIR
+
+The Maildir keeps its spam in a junk folder. Each server has one worker, and a Unix socket in a
+temporary folder.
+"""
+
+import itertools
+import os
+import selectors
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+import psutil
+
+from spamnb.mailboxes import Mail, Source, Survey, scan
+from spamnb.settings import HAM, SPAM
+
+SPAMNB = [sys.executable, "-m", "spamnb"]
+SPAMC_SAMPLES = 300
+SPAMC_MAX_BYTES = 500_000
+START_SECONDS = 120
+
+
+def send(address: Path, request: bytes) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(str(address))
+        connection.sendall(request)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def read_reply(connection: socket.socket) -> bytes:
+    with connection:
+        return b"".join(iter(lambda: connection.recv(4096), b""))
+
+
+@contextmanager
+def running(command: Sequence[str | Path], address: Path) -> Iterator[psutil.Process]:
+    log = address.with_suffix(".log")
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not answers_ping(address):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise click.ClickException(f"{command[0]} did not start: {log.read_text()}")
+                time.sleep(0.05)
+            yield psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+def answers_ping(address: Path) -> bool:
+    with suppress(OSError):
+        return b"PONG" in read_reply(send(address, b"PING SPAMC/1.5\r\n\r\n"))
+    return False
+
+
+def check_all(address: Path, requests: Sequence[bytes], at_once: int) -> list[float]:
+    """The seconds that each request took, with up to `at_once` of them open."""
+    waiting = iter(requests)
+    latencies: list[float] = []
+    with selectors.DefaultSelector() as open_requests:
+        while len(latencies) < len(requests):
+            for request in itertools.islice(waiting, at_once - len(open_requests.get_map())):
+                start = time.perf_counter()
+                open_requests.register(send(address, request), selectors.EVENT_READ, start)
+            for key, _ in open_requests.select():
+                open_requests.unregister(key.fileobj)
+                if b"\r\nSpam: " not in (reply := read_reply(key.fileobj)):
+                    raise click.ClickException(f"a CHECK failed: {reply!r}")
+                latencies.append(time.perf_counter() - key.data)
+    return latencies
+
+
+def report_checks(name: str, address: Path, requests: Sequence[bytes], at_once: int) -> None:
+    start = time.perf_counter()
+    latencies = check_all(address, requests, at_once)
+    rate = len(requests) / (time.perf_counter() - start)
+    percentiles = statistics.quantiles(latencies, n=100, method="inclusive")
+    print(
+        f"{name}, {at_once} at once: {rate:,.1f} CHECKs/s, p50 {percentiles[49] * 1000:.2f} ms, "
+        f"p99 {percentiles[98] * 1000:.2f} ms, over {len(requests):,}"
+    )
+
+
+def report_bulk(model: Path, maildir: str, count: int) -> None:
+    start = time.perf_counter()
+    subprocess.run([*SPAMNB, "classify", "--model", model, maildir], check=True, capture_output=True)
+    print(f"spamnb classify, in bulk: {count / (time.perf_counter() - start):,.0f} messages/s")
+
+
+def report_memory(server: psutil.Process, address: Path, requests: Sequence[bytes], total: int) -> None:
+    endless = itertools.cycle(requests)
+    sizes = []
+    for count in (0, *[total // 5] * 5):
+        check_all(address, list(itertools.islice(endless, count)), at_once=4)
+        sizes.append(sum(worker.memory_info().rss for worker in server.children()) / 1e6)
+    print(f"worker's resident MB, in steps over {total:,} CHECKs: {', '.join(f'{mb:.1f}' for mb in sizes)}")
+
+
+def seconds_to_judge(command: list[str], message: str) -> float:
+    redirections = [
+        (os.POSIX_SPAWN_OPEN, 0, message, os.O_RDONLY, 0),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+    ]
+    start = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawnp(command[0], command, os.environ, file_actions=redirections), 0)
+    seconds = time.perf_counter() - start
+    if status:
+        raise click.ClickException(f"{command[0]} failed on {message}")
+    return seconds
+
+
+def report_one_message(folder: Path, address: Path, mails: Sequence[Mail]) -> None:
+    """Both programs copy the message and add their verdict, as in a delivery pipe."""
+    bogofilter = ["bogofilter", "-C", "-d", str(folder)]
+    for flag, label in (("-n", HAM), ("-s", SPAM)):
+        paths = "".join(f"{mail.source}\n" for mail in mails if mail.label == label)
+        subprocess.run([*bogofilter, flag, "-b"], input=paths, text=True, check=True)
+    commands = (["spamc", "-x", "-U", str(address)], [*bogofilter, "-p", "-e"])
+    sample = evenly([mail.source for mail in mails if mail.size < SPAMC_MAX_BYTES], SPAMC_SAMPLES)
+    laps = [[seconds_to_judge(command, path) * 1000 for command in commands] for path in sample]
+    ours, theirs = map(statistics.median, zip(*laps, strict=True))
+    print(f"one message, median: spamc {ours:.2f} ms, bogofilter {theirs:.2f} ms, ratio {ours / theirs:.2f}")
+
+
+def report_spamd(folder: Path, requests: Sequence[bytes]) -> None:
+    address = folder / "spamd.sock"
+    command = ["spamd", "--local", f"--socketpath={address}", "--max-children=1", "--syslog=stderr"]
+    command += ["--nouser-config", "--cf=use_bayes 0"]  # or it would learn, in somebody's home folder
+    with running([*command, *(["--username=nobody"] if os.getuid() == 0 else [])], address):
+        check_all(address, requests[:3], at_once=1)
+        report_checks("spamd --local, without Bayes", address, requests, at_once=1)
+
+
+def evenly(items: list, count: int) -> list:
+    return items[:: max(1, len(items) // count)][:count]
+
+
+def installed(*programs: str) -> bool:
+    missing = [program for program in programs if not shutil.which(program)]
+    if missing:
+        print(f"left out, as not installed: {', '.join(missing)}")
+    return not missing
+
+
+@click.command(help=__doc__)
+@click.argument("maildir", type=click.Path(exists=True, file_okay=False))
+@click.option("--requests", "total", default=100_000, help="CHECKs for the memory figure.")
+@click.option("--spamd-requests", "spamd_total", type=click.IntRange(min=2), default=300)
+def main(maildir: str, total: int, spamd_total: int) -> None:
+    mails = list(scan([Source(maildir)], Survey()))
+    head = b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n"
+    requests = [head % len(message) + message for message in map(Mail.read, mails)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        model, address = folder / "spamnb.model", folder / "spamnb.sock"
+        subprocess.run([*SPAMNB, "train", "--model", model, maildir], check=True, stdout=subprocess.DEVNULL)
+        report_bulk(model, maildir, len(mails))
+        with running([*SPAMNB, "serve", "--model", model, "--socket", address], address) as server:
+            for at_once in (1, 4):
+                report_checks("spamnb serve", address, requests, at_once)
+            if installed("spamc", "bogofilter"):
+                report_one_message(folder, address, mails)
+            report_memory(server, address, requests, total)
+        if installed("spamd"):
+            report_spamd(folder, evenly(requests, spamd_total))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from spamnb.cli.options import cost_option, model_option
+from spamnb.delivery.log import log
+from spamnb.delivery.pipe import filter_message, pass_unjudged
+from spamnb.errors import TemporaryError
+
+
+@contextmanager
+def _deferring() -> Iterator[None]:
+    """Exit 75 even where the cause cannot be written: other statuses bounce the mail."""
+    try:
+        yield
+    except TemporaryError as error:
+        log(str(error))
+        sys.exit(error.exit_code)
+
+
+class _LosesNoMail(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if os.isatty(0):
+                raise
+            with _deferring():
+                pass_unjudged(error.format_message())
+            ctx.exit()
+
+
+@click.command(cls=_LosesNoMail)
+@model_option
+@cost_option
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    default=30,
+    metavar="SECONDS",
+    help="Give up on a verdict after this long. Default: 30.",
+)
+def command(model_path: str | None, cost: float, timeout: int) -> None:
+    """Add a verdict to the headers of a message in a delivery pipe.
+
+    If anything goes wrong, the whole message still comes out, with the verdict `error` and exit status 0.
+    Only a failure to read or write it exits 75.
+
+    \b
+      spamnb filter < message.eml > marked.eml
+    """
+    with _deferring():
+        filter_message(model_path, cost, timeout)

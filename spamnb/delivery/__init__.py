@@ -1,0 +1,1 @@
+"""Live mail: the pipe filter, the SPAMD server and the IMAP sweep."""

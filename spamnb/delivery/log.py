@@ -1,0 +1,19 @@
+"""Reports on standard error, which in a mail system may be closed or full."""
+
+import os
+import sys
+from contextlib import suppress
+
+from spamnb.errors import SpamnbError
+from spamnb.text import printable
+
+
+def log(text: str) -> None:
+    # Unbuffered, since a buffer that Python cannot flush at exit changes the exit status.
+    if sys.stderr:
+        with suppress(OSError):
+            os.write(2, f"spamnb: {printable(text)}\n".encode())
+
+
+def cause_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, SpamnbError) else f"internal error: {error!r}"

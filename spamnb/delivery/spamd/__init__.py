@@ -1,0 +1,1 @@
+"""A server for SPAMD, the protocol of SpamAssassin's daemon."""

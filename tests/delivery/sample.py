@@ -1,0 +1,25 @@
+"""The sample mail, and a model trained on it."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from tests.support import SAMPLE, spamnb
+
+SPAM = (SAMPLE / "new-spam.eml").read_bytes()
+HAM = (SAMPLE / "new-ham.eml").read_bytes()
+FORGED_HAM = b"X-Spam-Flag: YES\nx-spamnb-verdict: spam\n" + HAM
+
+
+@functools.cache
+def _model_bytes():
+    with tempfile.TemporaryDirectory() as folder:
+        spamnb("train", "--model", f"{folder}/sample.model", SAMPLE / "maildir")
+        return Path(folder, "sample.model").read_bytes()
+
+
+def sample_model(folder, name="sample.model"):
+    """A copy that the test may change."""
+    path = Path(folder, name)
+    path.write_bytes(_model_bytes())
+    return path

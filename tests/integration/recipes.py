@@ -1,0 +1,32 @@
+"""Takes snippets from docs/recipes.md, and points their paths at a test's own files."""
+
+import re
+import shlex
+from email import message_from_bytes
+
+from tests.delivery.server import running
+from tests.support import ROOT, SPAMNB
+
+PROGRAM = "/usr/local/bin/spamnb"
+
+
+def snippets(heading, folder, changes=None):
+    """The code blocks under a heading. `folder` stands in for every system folder."""
+    page = (ROOT / "docs/recipes.md").read_text()
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    places = dict.fromkeys(["/var/lib/spamnb", "/run/spamnb", "/etc/dovecot/sieve", "$HOME"], folder)
+    for usual, replacement in {PROGRAM: SPAMNB, **places, **(changes or {})}.items():
+        section = section.replace(usual, str(replacement))
+    return re.findall(r"^```\w*\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+
+
+def running_unit(folder, **options):
+    """Starts the server as the systemd unit would."""
+    [unit] = snippets("systemd", folder)
+    return running(shlex.split(re.search("ExecStart=(.*)", unit.replace("\\\n", ""))[1]), **options)
+
+
+def delivered(maildir):
+    """The one message in a Maildir folder: its bytes, and its headers."""
+    [path] = (maildir / "new").iterdir()
+    return path.read_bytes(), message_from_bytes(path.read_bytes())

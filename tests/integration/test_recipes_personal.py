@@ -1,0 +1,72 @@
+"""procmail, maildrop and notmuch, with the snippets of the docs."""
+
+import mailbox
+import os
+import subprocess
+
+import pytest
+
+from tests.delivery.sample import FORGED_HAM, HAM, SPAM, sample_model
+from tests.integration.recipes import PROGRAM, delivered, snippets
+from tests.support import SPAMNB, spamnb_json
+
+COMMANDS = {"procmail": ["procmail", "-m"], "maildrop": ["maildrop"]}
+
+
+@pytest.fixture
+def maildir(tmp_path):
+    mailbox.Maildir(tmp_path / "Maildir").add_folder("Junk")
+    return tmp_path / "Maildir"
+
+
+@pytest.fixture(params=COMMANDS)
+def deliver(request, tmp_path):
+    # Both programs clear the environment.
+    program = f"/usr/bin/env SPAMNB_MODEL={os.environ['SPAMNB_MODEL']} {SPAMNB}"
+    [recipe] = snippets(request.param, tmp_path, {PROGRAM: program})
+    (tmp_path / "rules").write_text(recipe)
+    (tmp_path / "rules").chmod(0o600)
+    command = [*COMMANDS[request.param], tmp_path / "rules"]
+    return lambda message: subprocess.run(command, input=message, cwd=tmp_path, check=True)
+
+
+def test_spam_goes_to_junk_and_ham_with_a_forged_verdict_to_the_inbox(deliver, maildir, tmp_path):
+    sample_model(tmp_path, "default.model")
+    deliver(b"From sender@example.org Mon Jan  4 10:00:00 2021\n" + SPAM)
+    deliver(FORGED_HAM)
+    (junk, junk_headers), (good, good_headers) = delivered(maildir / ".Junk"), delivered(maildir)
+    assert SPAM in junk and HAM in good
+    assert junk_headers["X-Spam-Flag"] == "YES"
+    assert good_headers.get_all("X-Spamnb-Verdict") == ["ham"]
+
+
+def test_without_a_model_mail_reaches_the_inbox(deliver, maildir):
+    deliver(SPAM)
+    assert delivered(maildir)[0].startswith(b"X-Spamnb-Verdict: error\n" + SPAM)
+
+
+def test_notmuch_tags_spam_and_teaches_corrections(maildir, tmp_path):
+    def notmuch(*arguments):
+        environment = {**os.environ, "NOTMUCH_CONFIG": str(tmp_path / "config"), "HOME": str(tmp_path)}
+        return subprocess.check_output(["notmuch", *arguments], env=environment, text=True).split()
+
+    sample_model(tmp_path, "default.model")
+    [before] = spamnb_json("info")
+    (tmp_path / "config").write_text(f"[database]\npath={maildir}\n")
+    notmuch("new")
+    notmuch("config", "set", "new.tags", "new;inbox;unread")
+    hook = maildir / ".notmuch/hooks/post-new"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(snippets("notmuch", tmp_path)[0])
+    hook.chmod(0o700)
+    (maildir / "new/spam").write_bytes(SPAM)
+    (maildir / "new/ham").write_bytes(HAM)
+
+    notmuch("new")
+    assert notmuch("search", "--output=files", "tag:spam") == [f"{maildir}/new/spam"]
+    assert notmuch("search", "--output=files", "tag:inbox") == [f"{maildir}/new/ham"]
+
+    notmuch("tag", "+learn-ham", "tag:spam")
+    notmuch("new")
+    assert notmuch("search", "--output=tags", "*") == ["inbox", "unread"]
+    assert spamnb_json("info")[0]["messages"]["ham"] == before["messages"]["ham"] + 1
