@@ -12,10 +12,8 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _MONTHS = {
     name: number for number, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
 }
-_ZONE_HOURS = {
-    **{b"est": -5, b"edt": -4, b"cst": -6, b"cdt": -5, b"mst": -7, b"mdt": -6, b"pst": -8, b"pdt": -7},
-    **{b"cet": 1, b"cest": 2, b"jst": 9},
-}
+_STANDARD_HOURS = {b"est": -5, b"cst": -6, b"mst": -7, b"pst": -8, b"cet": 1, b"jst": 9}
+_ZONE_HOURS = _STANDARD_HOURS | {b"edt": -4, b"cdt": -5, b"mdt": -6, b"pdt": -7, b"cest": 2}
 _CLOCK = rb"(?P<hour>\d\d?)[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:\.\d+)?)?(?: ?(?P<half>[ap])m\b)?"
 _ZONE = rb" ?(?:(?:gmt|utc)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)\b|(?P<zone>[a-z]+))?"
 _MONTH = rb"(?P<month>[a-z]{3})[a-z]{0,6}"

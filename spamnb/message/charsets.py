@@ -1,6 +1,7 @@
 """Turns bytes into text by their declared charset, as mail clients do. Nothing is guessed."""
 
 import codecs
+from collections.abc import Iterator
 from functools import lru_cache
 
 _PIECE = 1 << 18
@@ -35,12 +36,17 @@ def decode(data: bytes, label: str) -> str:
     return text.encode("utf-8", "replace").decode() if codec == "utf-7" else text
 
 
-def decode_in_pieces(data: bytes, label: str) -> list[str]:
+def decode_in_pieces(data: bytes, label: str) -> Iterator[str]:
     """Like `decode`. In pieces, one emoji does not make a huge text take four bytes a character."""
-    if len(data) <= _PIECE or _codec_of(data, label) != "utf-8":
-        return [decode(data, label)]
-    pieces = (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
-    return list(codecs.iterdecode(pieces, "utf-8", "replace"))
+    start = 0
+    if len(data) > _PIECE:
+        is_wide = _codec_of(data, label).startswith("utf-16")
+        while not is_wide and len(data) - start > _PIECE:
+            near, far = start + _PIECE // 2, start + _PIECE
+            end = data.rfind(b"\n", near, far) + 1 or data.rfind(b" ", near, far) + 1 or far
+            yield decode(data[start:end], label)
+            start = end
+    yield decode(data[start:], label)
 
 
 def _codec_of(data: bytes, label: str) -> str:

@@ -14,8 +14,8 @@ _MOST_STEPS = 3_000_000  # lines and words looked at
 
 
 def cost(text: str) -> int:
-    """Text beyond ASCII takes about three times the bytes and the work."""
-    return len(text) if text.isascii() else 3 * len(text)
+    """Text beyond ASCII takes up to four times the bytes and the work."""
+    return len(text) if text.isascii() else 4 * len(text)
 
 
 def condense(pieces: list[str]) -> str:

@@ -1,7 +1,5 @@
 """The identity of a message: a digest of what no mailbox, filter or client changes."""
 
-import re
-
 from xxhash import xxh3_128
 
 from spamnb.message.parsing import Message
@@ -14,11 +12,6 @@ def identity(message: Message) -> bytes:
     values = [message.first.get(name, b"") for name in _STABLE_HEADERS]
     digest = xxh3_128(b"\0".join(values).translate(None, b" \t\r\n"))
     digest.update(b"\0%b\0" % message.subject.encode())
-    body = message.body
-    if b"\r" in body:
-        body = body.replace(b"\r", b"")
-    body = body.strip()
-    if b">" in body and b">From " in body:
-        body = re.sub(rb"\n>++(?=From )", b"\n", b"\n" + body)[1:]
-    digest.update(body)
+    # Mailboxes put ">" before "From ", and can't always tell which ones to take off again.
+    digest.update(message.body.replace(b"\r", b"").replace(b">", b"").strip())
     return digest.digest()

@@ -1,23 +1,27 @@
 """Splits a header block into fields, and finds where the body starts."""
 
 import re
+from operator import itemgetter
 
 from spamnb.message.limits import HEADER_BYTES
 
 Fields = list[tuple[bytes, bytes]]
 
-_USUAL_NAMES = (
+_USUAL = frozenset(
     b"from to cc subject date message-id received return-path delivered-to reply-to sender status "
-    b"mime-version content-type content-transfer-encoding content-disposition"
-).split()
-_USUAL = frozenset(_USUAL_NAMES)
+    b"mime-version content-type content-transfer-encoding content-disposition".split()
+)
 _MOST_STRAY_LINES = 3
 _MOST_REPAIRS = 5
 
 # The second branch takes all that is left, so that one pass both splits the block and checks it.
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(?!//)[ \t]*+(.*+(?:\n[ \t].*+)*)\n?|((?s:.+))")
-_ENVELOPE = rb">?From (?![ \t]*:)(?:.{0,400} \d\d?:\d\d.{0,80}\n|.{0,400}\n(?=[!-9;-~]+:))"
-_OPENING = rb"(?:\xef\xbb\xbf|%b){1,4}" % _ENVELOPE
+_DATED_ENVELOPE = rb">?From (?![ \t]*:).{0,400} \d\d?:\d\d.{0,80}\n"
+_ENVELOPE = rb"%b|>?From (?![ \t]*:).{0,400}\n(?=[!-9;-~]+:)" % _DATED_ENVELOPE
+_VERDICT = rb"(?m)^X-Spamnb-Verdict: .*\n(?:X-Spamnb-Probability: .*\n|X-Spam-(?:Status|Flag): .*\n){0,3}"
+_INDENTED = rb"(?:[ \t].*\n){1,50}(?=[!-9;-~]+[ \t]*:)"
+_OPENING = rb"(?:\xef\xbb\xbf|%b|%b){1,4}" % (_ENVELOPE, _INDENTED)
+_FILTER_FIELDS = rb"(?i:X-[!-9;-~]*:.*(?:\n[ \t].*)*\n)*"
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -34,7 +38,7 @@ def read_fields(data: bytes, start: int, end: int) -> tuple[Fields, int]:
         rest = found.pop()[2] if found and found[-1][2] else b""
         fields += [(name.lower(), value) for name, value, _ in found]
         position = stop - len(rest)
-        stray = _stray_lines(rest) if rest and any(name in _USUAL for name, _ in fields) else b""
+        stray = _stray_lines(rest) if rest and has_usual_field(fields) else b""
         if not stray:
             break
         name, value = fields[-1]
@@ -56,26 +60,35 @@ def _stray_lines(rest: bytes) -> bytes:
 
 def read_message_head(data: bytes, start: int, end: int) -> tuple[Fields, int]:
     """Like `read_fields`, for a whole message: it may have an envelope line, or be text with no headers."""
-    start = _past_opening(data, start, end)
-    fields, position = read_fields(data, start, end)
-    if not _USUAL.isdisjoint(name for name, _ in fields):
+    top = _past_opening(data, start, end)
+    fields, position = read_fields(data, top, end)
+    if has_usual_field(fields):
         return fields, position
+    # A filter may have put its fields above a byte order mark or an envelope line.
+    if top < position < (below := _past_opening(data, position, end)):
+        more, after = read_fields(data, below, end)
+        if has_usual_field(more):
+            return fields + more, after
     # "Note: ..." at the top of a bare text is no header, though what a filter put above it is.
-    added = re.compile(rb"(?i:X-Spam(?:nb)?-[!-9;-~]*:.*\n|X-[!-9;-~]*:.*(?:\n[ \t].*)*\n)*")
-    match = added.match(data, start, position)
-    position = match.end() if match else start
-    if position == start:
-        return [], start
-    fields = read_fields(data, start, position)[0]
-    below = _past_opening(data, position, end)
-    if below > position:
-        more, position = read_fields(data, below, end)
-        fields += more
-    return fields, position
+    added = re.compile(_FILTER_FIELDS).match(data, top, position)
+    if added and added[0]:
+        return read_fields(data, top, added.end())
+    opening = re.compile(rb"(?:\xef\xbb\xbf)?(?:%b)?" % _DATED_ENVELOPE).match(data, start, end)
+    return [], opening.end() if opening else start
+
+
+def has_usual_field(fields: Fields) -> bool:
+    return not _USUAL.isdisjoint(map(itemgetter(0), fields))
+
+
+def without_verdict(data: bytes) -> bytes:
+    """The message as it was before `spamnb filter` marked it."""
+    verdict = re.compile(_VERDICT).search(data, 0, HEADER_BYTES.most)
+    return data[: verdict.start()] + data[verdict.end() :] if verdict else data
 
 
 def _past_opening(data: bytes, start: int, end: int) -> int:
-    if not data.startswith((_BOM, b"From ", b">From "), start):
+    if not data.startswith((_BOM, b"From ", b">From ", b" ", b"\t"), start):
         return start
     opening = re.compile(_OPENING).match(data, start, end)
     return opening.end() if opening else start

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from spamnb.message import limits, transfer
-from spamnb.message.charsets import decode, decode_in_pieces
+from spamnb.message.charsets import decode_in_pieces
 from spamnb.message.encoded_words import decode_header
 from spamnb.message.headers import read_fields, read_message_head
 from spamnb.message.parameters import main_value, parameters
@@ -16,7 +16,7 @@ _FORWARDED = ("message/rfc822", "message/global", "message/news")
 _READABLE = ("text/", "message/delivery-status", "message/disposition-notification")
 _UUENCODED = ("x-uuencode", "uuencode", "x-uue")
 _ENCODINGS = ("base64", "quoted-printable", *_UUENCODED)
-_NEAR_MISSES_A_PART = 20
+_NEAR_MISSES_A_PART = 20  # lines that only start like the boundary cost time too
 
 
 def body_start(data: bytes, fields_end: int, end: int) -> int:
@@ -89,9 +89,9 @@ class Walk:
         spans: list[tuple[int, int]] = []
         opened = None
         near_misses = 0
-        found = start - 1 if data.startswith(delimiter[1:], start, end) else None
-        position = start
-        while found is not None or (found := data.find(delimiter, position, end)) >= 0:
+        is_first_line = data.startswith(delimiter[1:], start, end)
+        found = start - 1 if is_first_line else data.find(delimiter, start, end)
+        while is_first_line or found >= 0:
             position = found + len(delimiter)
             line_end = data.find(b"\n", position, end)
             line_end = end if line_end < 0 else line_end
@@ -106,7 +106,7 @@ class Walk:
             else:
                 near_misses += 1
                 self.budget.spend(limits.PARTS, near_misses % _NEAR_MISSES_A_PART == 0)
-            position, found = line_end, None
+            is_first_line, found = False, data.find(delimiter, line_end, end)
         if opened is not None and (spans or data[opened : min(end, opened + 4096)].strip()):
             self.traits.append("damage=unclosed")
             spans.append((opened, end))
@@ -128,13 +128,23 @@ class Walk:
     def _content(self, data: bytes, encoding: str) -> bytes:
         if encoding == "quoted-printable":
             return transfer.quoted_printable(data)
-        if encoding == "base64":
-            if (content := transfer.intact_base64(data)) is not None:
-                return content
-            self.budget.spend(limits.DAMAGED_BYTES, len(data))
-            self.traits.append("damage=base64")
-            return transfer.salvaged_base64(data)
-        return transfer.uudecoded(data) if encoding in _UUENCODED else data
+        if encoding not in _ENCODINGS:
+            return data
+        if encoding == "base64" and (content := transfer.intact_base64(data)) is not None:
+            return content
+        self.budget.spend(limits.DAMAGED_LINES, data.count(b"\n") + data.count(b"=") + len(data) // 1000)
+        if encoding in _UUENCODED:
+            return transfer.uudecoded(data)
+        self.traits.append("damage=base64")
+        return transfer.salvaged_base64(data)
+
+    def _decoded(self, content: bytes, charset: str) -> list[str]:
+        pieces = []
+        for piece in decode_in_pieces(content, charset):
+            if "\ufffd" in piece:
+                self.budget.spend(limits.UNDECODABLE_BYTES, piece.count("\ufffd"))
+            pieces.append(piece)
+        return pieces
 
     def _note_attachment(self, name: bytes | None) -> None:
         _, dot, extension = decode_header(name or b"").rstrip(". ").lower().rpartition(".")
@@ -147,14 +157,14 @@ class Walk:
             content = re.sub(rb"<param>[^<]*+</param>|</?[\w-]{1,60}>", b"", content)
         elif options.get(b"delsp", b"").lower() == b"yes":
             content = content.replace(b"\r\n", b"\n").replace(b" \n", b"")
-        self.texts += decode_in_pieces(content, charset)
+        self.texts += self._decoded(content, charset)
         self.texts.append("\n")
 
     def _read_html(self, content: bytes, charset: str) -> None:
         from spamnb.message.html import declared_charset, render
 
         self.budget.spend(limits.HTML_BYTES, len(content))
-        source = decode(content, charset or declared_charset(content))
+        source = "".join(self._decoded(content, charset or declared_charset(content)))
         page = render(source, self.budget)
         self.markup.append(source)
         self.texts += page.text, "\n"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from spamnb.message import limits
 from spamnb.message.armour import without_armour
 from spamnb.message.condensing import LONGEST_TEXT, condense, cost
-from spamnb.message.headers import read_message_head
+from spamnb.message.headers import has_usual_field, read_message_head, without_verdict
 from spamnb.message.mime import Walk, body_start
 from spamnb.message.subject import read_subject
 
@@ -40,6 +40,9 @@ def parse(raw: bytes) -> Message:
     if b"\r" in raw:
         raw = _with_line_feeds(raw)
     fields, fields_end = read_message_head(raw, 0, len(raw))
+    if not has_usual_field(fields):  # our own fields would change where a bare text seems to start
+        raw = without_verdict(raw)
+        fields, fields_end = read_message_head(raw, 0, len(raw))
     first = dict(reversed(fields))
     body = raw[body_start(raw, fields_end, len(raw)) :]
     del raw

@@ -4,6 +4,7 @@ import re
 
 from spamnb.message.encoded_words import decode_header
 
+_TAG_REACH = 2000
 _VERDICT = (
     r"(?:(?:possible|possibly|probable|probably|suspected|suspect|likely|maybe)[ _-])?"
     r"(?:spam|junk)(?:[ _-](?:suspected|detected|mail|low|medium|high))?"
@@ -20,4 +21,5 @@ def read_subject(value: bytes) -> str:
     lowered = subject.lower()
     if "spam" not in lowered and "junk" not in lowered:
         return subject
-    return " ".join(re.sub(_BARE_TAG, "", re.sub(_TAG, " ", subject).lstrip()).split())
+    opening = re.sub(_BARE_TAG, "", re.sub(_TAG, " ", subject[:_TAG_REACH]).lstrip())
+    return " ".join((opening + subject[_TAG_REACH:]).split())

@@ -7,7 +7,7 @@ _LOWER = b"abcdefghijklmnopqrstuvwxyz"
 _UPPER = _LOWER.upper()
 _ALPHABET = _LOWER + _UPPER + b"0123456789+/="
 _NOT_ALPHABET = bytes(range(256)).translate(None, _ALPHABET)
-_MOST_PIECES = 50_000
+_MOST_PADDED_BREAKS = 200_000
 
 
 def intact_base64(data: bytes) -> bytes | None:
@@ -20,8 +20,7 @@ def intact_base64(data: bytes) -> bytes | None:
 
 def forgiving_base64(data: bytes) -> bytes:
     """Skips stray characters, makes up for lost padding, and goes on after padding in the middle."""
-    runs = re.split(rb"=+", data.translate(None, _NOT_ALPHABET), maxsplit=_MOST_PIECES)
-    runs[-1] = runs[-1].replace(b"=", b"")
+    runs = re.split(rb"=+", data.translate(None, _NOT_ALPHABET))
     return b"".join(binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs)
 
 
@@ -29,7 +28,7 @@ def salvaged_base64(data: bytes) -> bytes:
     """Damaged base64, with any plain paragraphs in it, such as a mailing list's footer, left as they are."""
     encoded: list[bytes] = []
     plain: list[bytes] = []
-    for paragraph in re.split(rb"\n(?:\n++|(?<==\n)|(?=--|__))", data, maxsplit=_MOST_PIECES):
+    for paragraph in re.split(rb"\n(?:\n++|(?<==\n)|(?=--|__))", data):
         (plain if _is_prose(paragraph) else encoded).append(paragraph)
     return b"\n".join([forgiving_base64(b"".join(encoded)), *plain])
 
@@ -38,14 +37,18 @@ def _is_prose(paragraph: bytes) -> bool:
     """Prose has spaces or punctuation and few capitals; in base64, half of the letters are capitals."""
     if not paragraph.strip().translate(None, _ALPHABET + b"\n"):
         return False
-    return len(paragraph) - len(paragraph.translate(None, _LOWER)) >= 2.5 * (
-        len(paragraph) - len(paragraph.translate(None, _UPPER))
-    )
+    return _count(paragraph, _LOWER) >= 2.5 * _count(paragraph, _UPPER)
+
+
+def _count(data: bytes, letters: bytes) -> int:
+    return len(data) - len(data.translate(None, letters))
 
 
 def quoted_printable(data: bytes) -> bytes:
-    if b"= \n" in data or b"  \n" in data or b"\t\n" in data:
-        data = re.sub(rb"=[ \t]++\n", b"", data)  # relays pad lines, soft breaks too
+    if b" \n" in data or b"\t\n" in data:
+        data = re.sub(
+            rb"=[ \t]++\n", b"", data, count=_MOST_PADDED_BREAKS
+        )  # relays pad lines, soft breaks too
     return binascii.a2b_qp(data)
 
 
@@ -54,7 +57,7 @@ def uudecoded(data: bytes) -> bytes:
     begin = re.search(rb"(?m)^begin [0-7]{3,4} .*\n", data)
     if not begin:
         return data
-    lines = data[begin.end() :].partition(b"\nend")[0].split(b"\n", _MOST_PIECES)
+    lines = data[begin.end() :].partition(b"\nend")[0].split(b"\n")
     return b"".join(map(_uudecoded_line, lines))
 
 

@@ -5,47 +5,83 @@ and compares each attribute of a tag with the others. All three are quadratic.
 """
 
 import re
+from collections import Counter, defaultdict
 
+from spamnb.message.html.tags import BLOCKS, tag_set
 from spamnb.message.limits import HTML_NESTING, Budget
 
-_FEW_TAGS = 600
-_FEW_CHARACTERS = 20_000
-_STEPS_A_COPY = 150
-_LONG_TAG = 500
-_FORMATTING = frozenset("a b big code em font i nobr s small strike strong tt u".split())
-_NEVER_NESTED = frozenset("area base br col embed hr img input link meta p td th tr li option wbr".split())
+_STEPS_A_COPY = 100
+_STEPS_AN_ATTRIBUTE = 60
+_STEPS_A_MERGE = 50_000  # the attributes of a second <body> are merged into the first
+_LARGE_PAGE = 500_000
+_REACH = 30
+_FORMATTING = tag_set("a b big code em font i nobr s small strike strong tt u")
+_NEVER_NESTED = tag_set("area base br col embed hr img input link meta p td th tr option wbr")
+_RAW_TEXT = "textarea|title|script|style|xmp|iframe|noembed|noframes"
+_BARRIERS = tag_set("table select object applet marquee template caption button svg math")
 _TAG = (
-    r"(?s)<!--.*?(?:-->|\Z)|<(/?)([a-z][^\s/>]*+)"
+    rf"(?s)<!--.*?(?:-->|\Z)|<({_RAW_TEXT})\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/>]*+)"
     r"""((?:[^>=]*+=\s*+(?:"[^"]*+"|'[^']*+')?){0,30}[^>]*+)"""
 )
 
 
 def check_nesting(source: str, tags: int, budget: Budget) -> None:
-    if tags <= _FEW_TAGS and len(source) <= _FEW_CHARACTERS:
-        budget.spend(HTML_NESTING, tags * tags + len(source) * 50)
-        return
-    still_open: dict[str, list[str]] = {}
-    unclosed_formats: dict[str, int] = {}
-    depth = steps = 0
-    for closing, name, attributes in re.findall(_TAG, source.lower()):
-        steps += depth
-        if len(attributes) > _LONG_TAG:
-            steps += _attribute_count(attributes) ** 2
-        if name not in _FORMATTING:
-            steps += _STEPS_A_COPY * len(unclosed_formats) // 2
-        if name in _NEVER_NESTED or not name:
-            continue
-        if not closing:
-            depth += 1
-            still_open.setdefault(name, []).append(spelling := name + attributes)
-            if name in _FORMATTING:  # the parser keeps only a few that are spelled alike
-                unclosed_formats[spelling] = unclosed_formats.get(spelling, 0) + 1
-        elif still_open.get(name):
-            depth -= 1
-            spelling = still_open[name].pop()
-            if (others := unclosed_formats.pop(spelling, 0) - 1) > 0:
-                unclosed_formats[spelling] = others
-    budget.spend(HTML_NESTING, steps)
+    at_worst = tags * tags * _STEPS_A_COPY // 4 + len(source) * (tags + len(source) // 100)
+    is_affordable = budget.get(HTML_NESTING, 0) + at_worst < HTML_NESTING.most // 2
+    budget.spend(HTML_NESTING, at_worst if is_affordable else _steps(source))
+
+
+def _steps(source: str) -> int:
+    """An estimate that errs on the high side."""
+    long_tag = 500 if len(source) < _LARGE_PAGE else 20
+    open_names: list[str] = []
+    unclosed = _UnclosedFormats()
+    steps = 0
+    for _, closing, name, attributes in re.findall(_TAG, source.lower()):
+        steps += len(open_names)
+        if len(attributes) > long_tag:
+            count = _attribute_count(attributes)
+            steps += count * (count + _STEPS_AN_ATTRIBUTE)
+        if name in _FORMATTING:
+            unclosed.note(name, attributes, bool(closing))
+        else:
+            steps += unclosed.cost + (_STEPS_A_MERGE if attributes and name in ("body", "html") else 0)
+        if steps > HTML_NESTING.most:
+            break
+        if closing:
+            _close(open_names, name)
+        elif name and name not in _NEVER_NESTED and not (name == "li" and open_names[-1:] == ["li"]):
+            open_names.append(name)
+    return steps
+
+
+def _close(open_names: list[str], name: str) -> None:
+    """Closes an element as the parser would: an end tag does not reach past a stronger element."""
+    for back, other in enumerate(reversed(open_names[-_REACH:]), 1):
+        if other == name:
+            del open_names[-back:]
+            return
+        if other in _BARRIERS or (other in BLOCKS and name not in BLOCKS and name != "table"):
+            return
+
+
+class _UnclosedFormats:
+    """The cost of copying the unclosed formatting tags. The parser keeps few that are spelled alike."""
+
+    def __init__(self) -> None:
+        self.cost = 0
+        self._open: defaultdict[str, list[str]] = defaultdict(list)
+        self._counts: Counter[str] = Counter()
+
+    def note(self, name: str, attributes: str, is_closing: bool) -> None:
+        if not is_closing:
+            self._open[name].append(spelling := name + attributes)
+            self._counts[spelling] += 1
+            self.cost += _STEPS_A_COPY + len(spelling) if self._counts[spelling] <= 3 else 0
+        elif self._open[name]:
+            spelling = self._open[name].pop()
+            self.cost -= _STEPS_A_COPY + len(spelling) if self._counts[spelling] <= 3 else 0
+            self._counts[spelling] -= 1
 
 
 def _attribute_count(attributes: str) -> int:

@@ -3,20 +3,17 @@
 import re
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
+from spamnb.errors import DataError
 from spamnb.message.html.hiding import Element, remove_hidden
 from spamnb.message.html.nesting import check_nesting
 from spamnb.message.html.sheet import Sheet
-from spamnb.message.html.style import BLOCKS, PLAIN, STYLING_ATTRIBUTES
+from spamnb.message.html.style import PLAIN, STYLING_ATTRIBUTES
+from spamnb.message.html.tags import NEVER_SHOWN, PARTS_WORDS
 from spamnb.message.limits import HTML_TAGS, Budget
 
-_NEVER_SHOWN = frozenset(
-    "title script style template iframe noembed noframes datalist desc metadata xml".split()
-)
-_PARTS_WORDS = BLOCKS | frozenset("br hr td th tr table caption option button textarea".split())
-# The cells of a table part its words already.
-_NEEDS_SPACE = _PARTS_WORDS - {"tr"}
+_LONGEST_OUTLOOK_TEXT = 500_000
 _TAGS_A_PARSE = 20  # starting the parser costs about as much as this many tags
 
 
@@ -35,12 +32,13 @@ def declared_charset(content: bytes) -> str:
 
 
 def render(source: str, budget: Budget) -> Page:
-    if "<!--[if" in source:
-        source += _outlook_text(source)
     tags = source.count("<")
     budget.spend(HTML_TAGS, tags + _TAGS_A_PARSE)
     check_nesting(source, tags, budget)
-    tree = LexborHTMLParser(source)
+    try:
+        tree = LexborHTMLParser(source)
+    except SelectolaxError as error:
+        raise DataError("the message has HTML that is past the limit of the parser's memory") from error
     root = tree.root
     assert root is not None  # the parser supplies one
     sheet = Sheet(tree.tags("style"), budget)
@@ -54,9 +52,9 @@ def render(source: str, budget: Budget) -> Page:
             style = sheet.style_of(tag, attributes)
         if attributes and (link := attributes.get("href") or attributes.get("src")):
             links.append(link.strip())
-        if tag in _NEVER_SHOWN:
+        if tag in NEVER_SHOWN:
             unseen.append(node)
-        elif (tag in _NEEDS_SPACE if style.is_block is None else style.is_block) and not style.removed:
+        elif (tag in PARTS_WORDS if style.is_block is None else style.is_block) and not style.removed:
             blocks.append(node)
         elements.append((node, tag, style))
     for node in blocks:
@@ -65,6 +63,8 @@ def render(source: str, budget: Budget) -> Page:
             node.insert_after("\n")
     hidden = remove_hidden(elements, sheet.styles(), unseen)
     text = root.text()
+    if "<!--[if" in source:
+        text += _outlook_text(source)
     traits = []
     if hidden:
         traits.append(
@@ -82,4 +82,8 @@ def _outlook_text(source: str) -> str:
     )
     markup = " ".join(comment for comment in shown if "<style" not in comment and "<xml" not in comment)
     text = re.sub(r"<[^<>]*+>?", " ", markup).strip()
-    return f"<p>{text}" if text else ""
+    if "&" in text:
+        from html import unescape
+
+        text = unescape(re.sub(r"&#\d{9,}", " ", text[:_LONGEST_OUTLOOK_TEXT]))
+    return "\n" + text

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from spamnb.message.html.tags import BLOCKS
 from spamnb.message.html.values import FAINTEST, TRANSPARENT, Colour, colour, fraction, pixels, quantity
 
 Declarations = dict[str, str]
@@ -12,12 +13,6 @@ UNKNOWN: Literal["unknown"] = "unknown"
 USUAL_FONT = 16.0
 SMALLEST_FONT = 3.0
 STYLING_ATTRIBUTES = frozenset(("style", "color", "bgcolor", "background", "hidden", "size", "text"))
-BLOCKS = frozenset(
-    (
-        "address article aside blockquote center dd details dir div dl dt fieldset figcaption figure footer "
-        "form h1 h2 h3 h4 h5 h6 header legend li listing main marquee menu nav ol p pre section summary ul xmp"
-    ).split()
-)
 
 _OFF_SCREEN = 900
 _OFFSETS = ("left", "top", "margin-left", "margin-top")

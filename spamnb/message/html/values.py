@@ -13,14 +13,12 @@ _LEAST_CONTRAST = 16
 _LENGTH = re.compile(r"([+-]?(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12}))([a-z%]{0,4})")
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "em": 16, "rem": 16}
 # The colours of HTML 4, and those that pass for white.
-_NAMES = dict(
-    pair.split("=")
-    for pair in (
-        "black=000 silver=c0c0c0 gray=808080 grey=808080 white=fff maroon=800000 red=f00 purple=800080 "
-        "fuchsia=f0f green=008000 lime=0f0 olive=808000 yellow=ff0 navy=000080 blue=00f teal=008080 aqua=0ff "
-        "snow=fffafa ivory=fffff0 ghostwhite=f8f8ff whitesmoke=f5f5f5 floralwhite=fffaf0 mintcream=f5fffa"
-    ).split()
+_SPELLED = (
+    "black=000 silver=c0c0c0 gray=808080 grey=808080 white=fff maroon=800000 red=f00 purple=800080 "
+    "fuchsia=f0f green=008000 lime=0f0 olive=808000 yellow=ff0 navy=000080 blue=00f teal=008080 aqua=0ff "
+    "snow=fffafa ivory=fffff0 ghostwhite=f8f8ff whitesmoke=f5f5f5 floralwhite=fffaf0 mintcream=f5fffa"
 )
+_NAMES = dict(pair.split("=") for pair in _SPELLED.split())
 
 
 def quantity(value: str) -> tuple[float, str] | None:
