@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import add
 
 _BEYOND_ASCII = re.compile(r"([^\x00-\x7f][^\x00-\x1f!-\x7f]*)")
@@ -52,12 +52,17 @@ def _fold_run(run: str) -> str:
     run = unicodedata.normalize("NFC", run)
     if max(run, default="") < _FIRST_UNSPACED:
         return run
-    pieces = re.split(_UNSPACED, run)
+    pieces = _unspaced().split(run)
     pieces[1::2] = [" ".join(map(add, piece, piece[1:])) or piece for piece in pieces[1::2]]
     return " ".join(pieces)
 
 
-_short_run = lru_cache(maxsize=8192)(_fold_run)
+@cache
+def _unspaced() -> re.Pattern[str]:
+    return re.compile(_UNSPACED)  # slow to compile, and most mail has no use for it
+
+
+_short_run = lru_cache(maxsize=32768)(_fold_run)
 
 
 def _tidy_marks(run: str) -> str:

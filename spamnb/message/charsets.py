@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 _PIECE = 1 << 18
-_BYTE_ORDER_MARKS = {
+_MARKED_CODECS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_ANY_MARK = tuple(_BYTE_ORDER_MARKS)
+BYTE_ORDER_MARKS = tuple(_MARKED_CODECS)
 # The commonest labels spare an import. The rest are where mail clients part from browsers.
 _CODECS = {
     **dict.fromkeys(("", "utf-8", "us-ascii", "ascii", "ansi_x3.4-1968"), "utf-8"),
@@ -50,8 +50,8 @@ def decode_in_pieces(data: bytes, label: str) -> Iterator[str]:
 
 
 def _codec_of(data: bytes, label: str) -> str:
-    if data.startswith(_ANY_MARK):
-        return _BYTE_ORDER_MARKS.get(data[:2]) or _BYTE_ORDER_MARKS[data[:3]]
+    if data.startswith(BYTE_ORDER_MARKS):
+        return _MARKED_CODECS.get(data[:2]) or _MARKED_CODECS[data[:3]]
     return _CODECS.get(label) or _look_up(label)
 
 

@@ -3,10 +3,10 @@
 import binascii
 import re
 
-from spamnb.message.charsets import decode
+from spamnb.message.charsets import BYTE_ORDER_MARKS, decode
 from spamnb.message.transfer import forgiving_base64
 
-_ENCODED_WORD = rb"=\?([\w.:-]{0,40})(?:\*[\w-]{0,20})?\?([BbQq])\?([^?]*+)\?="
+_ENCODED_WORD = rb"=\?([\w.:-]{0,40})(?:\*[\w-]{0,20})?\?([BbQq])\?([^?]*+(?:\?(?!=)[^?]*+){0,4})\?="
 
 
 def decode_header(value: bytes) -> str:
@@ -22,10 +22,10 @@ def decode_header(value: bytes) -> str:
         if between.strip():
             runs.append(("", [between]))
         label = charset.lower().decode()
-        if not runs or runs[-1][0] != label:
+        data = forgiving_base64(content) if encoding in b"Bb" else binascii.a2b_qp(content, header=True)
+        if not runs or runs[-1][0] != label or data.startswith(BYTE_ORDER_MARKS):
             runs.append((label, []))
-        is_base64 = encoding in b"Bb"
-        runs[-1][1].append(forgiving_base64(content) if is_base64 else binascii.a2b_qp(content, header=True))
+        runs[-1][1].append(data)
     runs.append(("", [pieces[-1]]))
     text = "".join(decode(b"".join(contents), label) for label, contents in runs)
     return text.replace("\r", " ").replace("\n", " ")

@@ -17,7 +17,7 @@ _MOST_REPAIRS = 5
 # The second branch takes all that is left, so that one pass both splits the block and checks it.
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(?!//)[ \t]*+(.*+(?:\n[ \t].*+)*)\n?|((?s:.+))")
 _DATED_ENVELOPE = rb">?From (?![ \t]*:).{0,400} \d\d?:\d\d.{0,80}\n"
-_ENVELOPE = rb"%b|>?From (?![ \t]*:).{0,400}\n(?=[!-9;-~]+:)" % _DATED_ENVELOPE
+_ENVELOPE = rb"%b|>?From (?![ \t]*:).{0,400}\n(?=(?:\xef\xbb\xbf)?[!-9;-~]+:)" % _DATED_ENVELOPE
 _VERDICT = rb"(?m)^X-Spamnb-Verdict: .*\n(?:X-Spamnb-Probability: .*\n|X-Spam-(?:Status|Flag): .*\n){0,3}"
 _INDENTED = rb"(?:[ \t].*\n){1,50}(?=[!-9;-~]+[ \t]*:)"
 _OPENING = rb"(?:\xef\xbb\xbf|%b|%b){1,4}" % (_ENVELOPE, _INDENTED)

@@ -16,6 +16,7 @@ _FORWARDED = ("message/rfc822", "message/global", "message/news")
 _READABLE = ("text/", "message/delivery-status", "message/disposition-notification")
 _UUENCODED = ("x-uuencode", "uuencode", "x-uue")
 _ENCODINGS = ("base64", "quoted-printable", *_UUENCODED)
+_GAP = "\n\n"
 _NEAR_MISSES_A_PART = 20  # lines that only start like the boundary cost time too
 
 
@@ -115,7 +116,7 @@ class Walk:
     def _visit_forwarded(self, data: bytes, start: int, end: int, depth: int) -> None:
         fields, fields_end = read_message_head(data, start, end)
         header = dict(reversed(fields))
-        self.texts += read_subject(header.get(b"subject", b"")), "\n"
+        self.texts += read_subject(header.get(b"subject", b"")), _GAP
         self._descend(header, data, start, fields_end, end, depth)
 
     def _descend(
@@ -158,7 +159,7 @@ class Walk:
         elif options.get(b"delsp", b"").lower() == b"yes":
             content = content.replace(b"\r\n", b"\n").replace(b" \n", b"")
         self.texts += self._decoded(content, charset)
-        self.texts.append("\n")
+        self.texts.append(_GAP)
 
     def _read_html(self, content: bytes, charset: str) -> None:
         from spamnb.message.html import declared_charset, render
@@ -167,7 +168,7 @@ class Walk:
         source = "".join(self._decoded(content, charset or declared_charset(content)))
         page = render(source, self.budget)
         self.markup.append(source)
-        self.texts += page.text, "\n"
+        self.texts += page.text, _GAP
         self.links += page.links
         self.traits += page.traits
 

@@ -40,7 +40,8 @@ def parse(raw: bytes) -> Message:
     if b"\r" in raw:
         raw = _with_line_feeds(raw)
     fields, fields_end = read_message_head(raw, 0, len(raw))
-    if not has_usual_field(fields):  # our own fields would change where a bare text seems to start
+    # Our own fields would change where a bare text seems to start.
+    if not has_usual_field(fields):
         raw = without_verdict(raw)
         fields, fields_end = read_message_head(raw, 0, len(raw))
     first = dict(reversed(fields))

@@ -1,14 +1,13 @@
-"""Takes out of a page the text that its reader can't see."""
+"""Finds the text of a page that its reader can't see."""
 
-from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from spamnb.message.html.style import PLAIN, SMALLEST_FONT, UNKNOWN, USUAL_FONT, Paint, Style
+from spamnb.message.html.tags import NEVER_SHOWN
 from spamnb.message.html.values import BLACK, TRANSPARENT, WHITE, look_alike
-
-Element = tuple[LexborNode, str, Style]
 
 _CONTROLS = frozenset(("button", "select", "textarea", "svg", "mark"))  # these bring their own looks
 _RESETS = _CONTROLS | {"a", "table"}
@@ -27,37 +26,74 @@ class Look(NamedTuple):
     ink: Paint = BLACK
     paper: Paint = WHITE
 
-    def stand_in(self) -> str | None:
-        """What is seen in place of the element's text: nothing, a gap, or None if the text itself."""
-        if self.removed or self.out_of_view or self.font_size < SMALLEST_FONT:
-            return ""
-        return " " if self.see_through or self.invisible or _blends(self.ink, self.paper) else None
+
+def hidden_text(styled: list[tuple[LexborNode, Style]]) -> list[tuple[LexborNode, str]]:
+    """Each hidden text node and its stand-in, given the page's styled elements in document order."""
+    suspects = _suspects({style for _, style in styled})
+    if not suspects:
+        return []
+    looks = _Looks({node.mem_id: style for node, style in styled})
+    hidden: list[tuple[LexborNode, str]] = []
+    searched: set[int] = set()
+    for top, style in styled:
+        if style not in suspects or top.mem_id in searched:
+            continue
+        for node in top.traverse():
+            searched.add(node.mem_id)
+            look = looks.of(node)
+            is_indented_away = looks.styles.get(node.mem_id, PLAIN).first_line_out_of_view
+            stand_in = "" if is_indented_away and _is_one_line(node) else _stand_in(look)
+            if stand_in is not None and node.tag not in NEVER_SHOWN:
+                hidden += [(text, stand_in) for text in _own_text(node)]
+    return hidden
 
 
-def remove_hidden(elements: list[Element], styles: Collection[Style], unseen: list[LexborNode]) -> int:
-    """Removes the `unseen` elements and hidden text, and counts the hidden characters.
-
-    `elements` is the whole page in document order.
-    """
-    hidden = _hidden_text(elements, {node.mem_id for node in unseen}) if _may_hide(styles) else []
-    count = 0
-    for node, stand_in in hidden:
-        text = node.text_content or ""
-        count += len(text) - sum(map(text.count, " \n\r\t\xa0\u200c\u034f"))
-        node.replace_with(stand_in)
-    for node in reversed(unseen):
-        node.decompose()
-    return count
+def _own_text(element: LexborNode) -> list[LexborNode]:
+    """Without the white space between child elements, which may be seen, and seen apart."""
+    children = list(element.iter(include_text=True))
+    return [c for c in children if c.is_text_node and (len(children) == 1 or not c.is_empty_text_node)]
 
 
-def _may_hide(styles: Collection[Style]) -> bool:
-    if any(style.conceals for style in styles):
-        return True
-    inks = {style.ink or BLACK for style in styles} | {BLACK}
+def _suspects(styles: set[Style]) -> set[Style]:
+    """The styles under which text may be hidden. Most pages have none, and need no closer look."""
+    inks = {style.ink for style in styles if style.ink}
     papers = {style.paper or WHITE for style in styles} | {WHITE}
-    if len(inks) * len(papers) > _MOST_COLOUR_PAIRS:
-        return True
-    return any(_blends(ink, paper) for ink in inks for paper in papers)
+    if len(inks) * len(papers) <= _MOST_COLOUR_PAIRS:
+        inks = {ink for ink in inks for paper in papers if _blends(ink, paper)}
+    dark = {paper for paper in papers if _blends(BLACK, paper)}
+    return {style for style in styles if style.ink in inks or style.paper in dark or style.conceals}
+
+
+class _Looks:
+    """Works out the looks of elements as they are asked for."""
+
+    def __init__(self, styles: dict[int, Style]) -> None:
+        self.styles = styles
+        self._known: dict[int, Look] = {}
+
+    def of(self, element: LexborNode) -> Look:
+        line = []
+        node: LexborNode | None = element
+        while node is not None and node.mem_id not in self._known:
+            line.append(node)
+            node = node.parent
+        look = Look() if node is None else self._known[node.mem_id]
+        for node in reversed(line):
+            style, tag = self.styles.get(node.mem_id, PLAIN), node.tag
+            if tag in _RESETS:
+                look = _inherit(_reset(look, tag), style)
+            elif style is not PLAIN:
+                look = _inherit(look, style)
+            self._known[node.mem_id] = look
+        return look
+
+
+@lru_cache(maxsize=1024)
+def _stand_in(look: Look) -> str | None:
+    """What is seen in place of an element's text: nothing, a gap, or None if the text itself."""
+    if look.removed or look.out_of_view or look.font_size < SMALLEST_FONT:
+        return ""
+    return " " if look.see_through or look.invisible or _blends(look.ink, look.paper) else None
 
 
 def _blends(ink: Paint, paper: Paint) -> bool:
@@ -65,48 +101,26 @@ def _blends(ink: Paint, paper: Paint) -> bool:
     return ink != UNKNOWN and paper != UNKNOWN and (ink == TRANSPARENT or look_alike(ink, paper))
 
 
-def _hidden_text(elements: list[Element], unseen: set[int]) -> list[tuple[LexborNode, str]]:
-    top: tuple[Look, str | None] = (Look(), None)
-    looks: dict[int, tuple[Look, str | None]] = {}
-    known: dict[tuple[Look, str, Style], tuple[Look, str | None]] = {}
-    hidden = []
-    for node, tag, style in elements:
-        parent = node.parent
-        state = looks.get(parent.mem_id, top) if parent is not None else top
-        if style is not PLAIN or tag in _RESETS:
-            key = (state[0], tag, style)
-            if key not in known:
-                look = _inherit(*key)
-                known[key] = look, look.stand_in()
-            state = known[key]
-        looks[node.mem_id] = state
-        stand_in = "" if style.first_line_out_of_view and _is_one_line(node) else state[1]
-        if stand_in is not None and node.mem_id not in unseen:
-            hidden += [
-                (child, stand_in)
-                for child in node.iter(include_text=True)
-                if child.is_text_node and (state[0].removed or not child.is_empty_text_node)
-            ]
-    return hidden
-
-
 def _is_one_line(node: LexborNode) -> bool:
     child = node.first_child
     return child is not None and child.next is None and len(child.text_content or "") <= _LONGEST_LINE
 
 
-def _inherit(parent: Look, tag: str, style: Style) -> Look:
-    font_size, ink = parent.font_size, parent.ink
-    if tag in _RESETS:
-        # Links have their own colour, and so have tables in the quirks mode that much mail is shown in.
-        ink = UNKNOWN
-        font_size = font_size if tag == "a" else USUAL_FONT
+@lru_cache(maxsize=1024)
+def _reset(look: Look, tag: str) -> Look:
+    """Links have their own colour. So have tables in the quirks mode of much mail, and their own size."""
+    font_size = look.font_size if tag == "a" else USUAL_FONT
+    return look._replace(ink=UNKNOWN, font_size=font_size, paper=UNKNOWN if tag in _CONTROLS else look.paper)
+
+
+@lru_cache(maxsize=1024)
+def _inherit(parent: Look, style: Style) -> Look:
     return Look(
         parent.removed or style.removed,
         parent.see_through or style.see_through,
         parent.invisible if style.invisible is None else style.invisible,
         parent.out_of_view if style.out_of_view is None else style.out_of_view,
-        font_size * style.font_scale if style.font_size is None else style.font_size,
-        style.ink or ink,
-        style.paper or (UNKNOWN if tag in _CONTROLS else parent.paper),
+        parent.font_size * style.font_scale if style.font_size is None else style.font_size,
+        style.ink or parent.ink,
+        style.paper or parent.paper,
     )

@@ -8,8 +8,9 @@ import re
 from collections import Counter, defaultdict
 
 from spamnb.message.html.tags import BLOCKS, tag_set
-from spamnb.message.limits import HTML_NESTING, Budget
+from spamnb.message.limits import HTML_NESTING, Budget, Limit
 
+_UNCHECKED = Limit(100_000_000, "steps that pages too small to check might take")
 _STEPS_A_COPY = 100
 _STEPS_AN_ATTRIBUTE = 60
 _STEPS_A_MERGE = 50_000  # the attributes of a second <body> are merged into the first
@@ -26,9 +27,12 @@ _TAG = (
 
 
 def check_nesting(source: str, tags: int, budget: Budget) -> None:
-    at_worst = tags * tags * _STEPS_A_COPY // 4 + len(source) * (tags + len(source) // 100)
-    is_affordable = budget.get(HTML_NESTING, 0) + at_worst < HTML_NESTING.most // 2
-    budget.spend(HTML_NESTING, at_worst if is_affordable else _steps(source))
+    start_tags = tags - source.count("</")
+    at_worst = start_tags**2 * _STEPS_A_COPY // 4 + len(source) * (start_tags + len(source) // 100)
+    if budget.can_spend(_UNCHECKED, at_worst):
+        budget.spend(_UNCHECKED, at_worst)
+    else:
+        budget.spend(HTML_NESTING, _steps(source))
 
 
 def _steps(source: str) -> int:

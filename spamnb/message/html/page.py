@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from spamnb.errors import DataError
-from spamnb.message.html.hiding import Element, remove_hidden
+from spamnb.message.html.hiding import hidden_text
 from spamnb.message.html.nesting import check_nesting
 from spamnb.message.html.sheet import Sheet
-from spamnb.message.html.style import PLAIN, STYLING_ATTRIBUTES
+from spamnb.message.html.style import PLAIN, STYLING_ATTRIBUTES, Style
 from spamnb.message.html.tags import NEVER_SHOWN, PARTS_WORDS
 from spamnb.message.limits import HTML_TAGS, Budget
 
@@ -32,47 +32,60 @@ def declared_charset(content: bytes) -> str:
 
 
 def render(source: str, budget: Budget) -> Page:
-    tags = source.count("<")
-    budget.spend(HTML_TAGS, tags + _TAGS_A_PARSE)
-    check_nesting(source, tags, budget)
-    try:
-        tree = LexborHTMLParser(source)
-    except SelectolaxError as error:
-        raise DataError("the message has HTML that is past the limit of the parser's memory") from error
+    tree = _parsed(source, budget)
     root = tree.root
     assert root is not None  # the parser supplies one
     sheet = Sheet(tree.tags("style"), budget)
-    elements: list[Element] = []
+    styled: list[tuple[LexborNode, Style]] = []
     links, unseen, blocks = [], [], []
     for node in root.traverse():
         tag = node.tag or ""
+        is_block, is_unseen = tag in PARTS_WORDS, tag in NEVER_SHOWN
         attributes = node.attributes
-        style = PLAIN
-        if sheet.rules or not STYLING_ATTRIBUTES.isdisjoint(attributes):
+        if sheet.rules or (attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes)):
             style = sheet.style_of(tag, attributes)
+            if style is not PLAIN:
+                styled.append((node, style))
+                is_block = is_block if style.is_block is None else style.is_block
+                is_unseen = is_unseen or (style.removed and tag != "html")
         if attributes and (link := attributes.get("href") or attributes.get("src")):
             links.append(link.strip())
-        if tag in NEVER_SHOWN:
+        if is_unseen:
             unseen.append(node)
-        elif (tag in PARTS_WORDS if style.is_block is None else style.is_block) and not style.removed:
+        elif is_block:
             blocks.append(node)
-        elements.append((node, tag, style))
+    hidden = hidden_text(styled)
+    concealed = sum(_ink_of(node.text_content or "") for node, _ in hidden)
+    for node, stand_in in hidden:
+        node.replace_with(stand_in)
     for node in blocks:
         node.insert_before("\n")
         if node.first_child is not None:
             node.insert_after("\n")
-    hidden = remove_hidden(elements, sheet.styles(), unseen)
+    for node in reversed(unseen):
+        node.decompose()
     text = root.text()
     if "<!--[if" in source:
         text += _outlook_text(source)
-    traits = []
-    if hidden:
-        traits.append(
-            "hidden=most" if hidden > len(text) - sum(map(text.count, " \n\t\xa0")) else "hidden=some"
-        )
+    traits = ["hidden=most" if concealed > _ink_of(text) else "hidden=some"] if concealed else []
     return Page(
         text, [link for link in links if link[:8].lower().startswith(("http://", "https://"))], traits
     )
+
+
+def _parsed(source: str, budget: Budget) -> LexborHTMLParser:
+    tags = source.count("<")
+    budget.spend(HTML_TAGS, tags + _TAGS_A_PARSE)
+    check_nesting(source, tags, budget)
+    try:
+        return LexborHTMLParser(source)
+    except SelectolaxError as error:
+        raise DataError("the message has HTML that is past the limit of the parser's memory") from error
+
+
+def _ink_of(text: str) -> int:
+    """How many characters would leave a mark. Newsletters pad their hidden previews with the others."""
+    return len(text) - sum(map(text.count, " \n\r\t\xa0\xad\u034f\u2007\u200b\u200c\ufeff"))
 
 
 def _outlook_text(source: str) -> str:

@@ -5,7 +5,8 @@ apply can show text, but never hide it.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -22,22 +23,24 @@ from spamnb.message.html.style import (
 from spamnb.message.limits import CSS_STEPS, Budget
 
 _NAME = r"[.#]?[\w-]+"
-_SIMPLE = re.compile(r"\*|[.#]?[\w-]++(?:[.#][\w-]++){0,8}")
+_COMPOUND = r"(?:\*|[.#]?[A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,8}"
+_SIMPLE = re.compile(_COMPOUND)
+# One selector that a client can't read voids its whole rule.
+_SURELY_VALID = re.compile(rf"{_COMPOUND}(?:(?:\s*+[,>]\s*+|\s++){_COMPOUND}){{0,200}}")
 _ONLY_HIDES = ("overflow", "clip")
 _DOUBTED = ("color", "background-color", "height", "max-height", "width", "max-width", "left", "top")
-_KEY_ATTRIBUTES = ("style", "color", "bgcolor", "background", "size", "text")
-_LONGEST_SHARED = 400
-_MOST_SHARED = 4096
-
-# Styles that depend on no rule are the same in every message, and mail repeats them.
-_shared_styles: dict[tuple[object, ...], Style] = {}
+_LONGEST_CACHED = 1000
 
 
 class Rule(NamedTuple):
     rank: tuple[int, int, int, int]  # specificity, then order
     names: frozenset[str]  # all the tag, .class and #id names that an element needs
+    spelled: frozenset[str]  # its .class and #id names in their own case, which matters to some clients
     ordinary: Declarations
     important: Declarations
+
+    def doubted(self) -> "Rule":
+        return self._replace(ordinary=_showing(self.ordinary), important=_showing(self.important))
 
 
 class Sheet:
@@ -47,68 +50,82 @@ class Sheet:
         self._budget = budget
         self._count = 0
         for block in blocks:
-            is_sure = (block.attributes.get("media") or "all").lower() in ("all", "screen")
-            self._add_rules(block.text(), is_sure)
-
-    def styles(self) -> Collection[Style]:
-        """The styles of the elements so far."""
-        return set(self._styles.values())
+            media, kind = block.attributes.get("media") or "all", block.attributes.get("type") or "text/css"
+            self._add_rules(block.text(), media.lower() in ("all", "screen") and kind.lower() == "text/css")
 
     def style_of(self, tag: str, attributes: dict[str, str | None]) -> Style:
-        names = (attributes.get("class"), attributes.get("id")) if self.rules else ()
-        key = (tag, "hidden" in attributes, names, *map(attributes.get, _KEY_ATTRIBUTES))
+        get = attributes.get
+        own = (get("style"), get("color"), get("bgcolor"), get("background"), get("size"), get("text"))
+        key = (tag, own, "hidden" in attributes, (get("class"), get("id")) if self.rules else None)
         style = self._styles.get(key)
         if style is None:
-            style = self._styles[key] = _shared_styles.get(key) or self._cascade(tag, attributes, key)
+            style = self._styles[key] = self._cascade(tag, attributes)
         return style
 
-    def _cascade(self, tag: str, attributes: dict[str, str | None], key: tuple[object, ...]) -> Style:
+    def _cascade(self, tag: str, attributes: dict[str, str | None]) -> Style:
         inline = attributes.get("style") or ""
         rules = self._matching(tag, attributes) if self.rules else []
         self._budget.spend(CSS_STEPS, 10 + len(inline) // 8)
-        ordinary, important = declarations(without_comments(inline.lower())) if inline else ({}, {})
+        is_short = len(inline) <= _LONGEST_CACHED
+        ordinary, important = _inline(inline) if is_short else _inline.__wrapped__(inline)
         declared = attribute_declarations(tag, attributes)
-        for layer in (*(r.ordinary for r in rules), ordinary, *(r.important for r in rules), important):
-            declared.update(layer)
-        style = interpret(tag, declared) if declared else PLAIN
-        if not self.rules and len(repr(key)) <= _LONGEST_SHARED:
-            if len(_shared_styles) >= _MOST_SHARED:
-                _shared_styles.clear()
-            _shared_styles[key] = style
-        return style
+        for rule in rules:
+            declared |= rule.ordinary
+        declared |= ordinary
+        for rule in rules:
+            declared |= rule.important
+        declared |= important
+        if sum(map(len, declared.values())) > _LONGEST_CACHED:
+            return interpret(tag, declared)
+        return _interpreted(tag, *declared.items())
 
     def _matching(self, tag: str, attributes: dict[str, str | None]) -> list[Rule]:
-        names = {"*", tag, "#" + (attributes.get("id") or "").lower()}
-        names.update("." + name for name in (attributes.get("class") or "").lower().split(None, 200))
+        spelled = {"." + name for name in (attributes.get("class") or "").split(None, 200)}
+        spelled.add("#" + (attributes.get("id") or ""))
+        names = {"*", tag, *map(str.lower, spelled)}
         candidates = [rule for name in names for rule in self.rules.get(name, ())]
-        self._budget.spend(CSS_STEPS, (len(candidates) + len(names)) // 3)
-        return sorted((rule for rule in candidates if rule.names <= names), key=lambda rule: rule.rank)
+        self._budget.spend(CSS_STEPS, len(candidates) + len(names) // 3)
+        matching = sorted(rule for rule in candidates if rule.names <= names)
+        return [rule if rule.spelled <= spelled else rule.doubted() for rule in matching]
 
     def _add_rules(self, css: str, is_sure: bool) -> None:
         self._budget.spend(CSS_STEPS, len(css) // 40)
-        css = without_comments(css.lower().replace("<!--", " ").replace("-->", " "))
+        css = without_comments(css.replace("<!--", " ").replace("-->", " "))
         self._budget.spend(CSS_STEPS, css.count("}") + css.count("{") + css.count(";") + 2 * css.count(","))
         for selectors, block, is_nested in _blocks(css):
-            ordinary, important = declarations(block)
+            ordinary, important = declarations(block.lower())
             if ordinary or important:
+                is_valid = is_sure and not is_nested and bool(_SURELY_VALID.fullmatch(selectors.strip()))
                 for selector in selectors.split(","):
-                    self._add_rule(selector.strip(), ordinary, important, is_sure and not is_nested)
+                    self._add_rule(selector.strip(), ordinary, important, is_valid)
 
     def _add_rule(
         self, selector: str, ordinary: Declarations, important: Declarations, is_sure: bool
     ) -> None:
         self._count += 1
-        self._budget.spend(CSS_STEPS, 3 + len(selector) // 8)
+        self._budget.spend(CSS_STEPS, 3 + len(selector) // 8 + len(ordinary) + len(important))
         classes = sum(map(selector.count, ".[:"))
-        tags = len(re.findall(r"(?<![^\s>+~(])[a-z]", selector))
+        tags = len(re.findall(r"(?<![^\s>+~(])[A-Za-z]", selector))
         rank = (selector.count("#"), classes, tags, self._count)
         if not _SIMPLE.fullmatch(selector):
             is_sure = False
             selector = _subject_of(selector)
-        if not is_sure:
-            ordinary, important = _showing(ordinary), _showing(important)
         names = re.findall(_NAME, selector) or ["*"]
-        self.rules.setdefault(names[-1], []).append(Rule(rank, frozenset(names), ordinary, important))
+        spelled = frozenset(name for name in names if name[0] in ".#")
+        rule = Rule(rank, frozenset(map(str.lower, names)), spelled, ordinary, important)
+        self.rules.setdefault(names[-1].lower(), []).append(rule if is_sure else rule.doubted())
+
+
+# Mail repeats its styles from one message to the next.
+@lru_cache(maxsize=4096)
+def _inline(style: str) -> tuple[Declarations, Declarations]:
+    return declarations(without_comments(style.lower()))
+
+
+@lru_cache(maxsize=4096)
+def _interpreted(tag: str, *declared: tuple[str, str]) -> Style:
+    style = interpret(tag, dict(declared))
+    return PLAIN if style == PLAIN else style
 
 
 def _blocks(css: str) -> Iterator[tuple[str, str, bool]]:
@@ -135,5 +152,6 @@ def _showing(declared: Declarations) -> Declarations:
     return {
         name: "unknown" if name in _DOUBTED else value
         for name, value in declared.items()
-        if name not in _ONLY_HIDES and (name in _DOUBTED or not interpret("div", {name: value}).conceals)
+        if name not in _ONLY_HIDES
+        and (name in _DOUBTED or not _interpreted("div", (name, value[:100])).conceals)
     }

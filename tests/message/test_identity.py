@@ -1,0 +1,55 @@
+import pytest
+
+from spamnb.message import identity, parse
+from tests.message.reading import words
+
+MAIL = b"From: a@example.org\nTo: b@example.org, c@example.org\nSubject: the walnut\n\nclaim\nFrom here\n"
+ENVELOPE = b"From a@example.org Tue Mar  3 09:15:00 2026\n"
+VERDICT = b"X-Spamnb-Verdict: spam\nX-Spamnb-Probability: 0.999\nX-Spam-Status: Yes\nX-Spam-Flag: YES\n"
+BOM = b"\xef\xbb\xbf"
+TAGS = ["***SPAM***", "*****SPAM*****", "[SPAM]", "{Spam?}", "[SPAM 7.1]", "SPAM:", "[Possible Spam] [SPAM]"]
+
+
+def reading(raw):
+    message = parse(raw)
+    return identity(message), message.subject, words(raw), message.traits
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        MAIL.replace(b"\n", b"\r\n"),
+        BOM + MAIL,
+        BOM + ENVELOPE + MAIL,
+        MAIL + b"\n\n",
+        MAIL.rstrip(),
+        MAIL.replace(b"\nFrom here", b"\n>>From here"),
+        MAIL.replace(b", c", b",\n\tc").replace(b"the walnut", b"the\n walnut"),
+        b"Received: by x\nReturn-Path: <a>\nX-Bogosity: Spam\n" + MAIL.replace(b"\n\n", b"\nStatus: RO\n\n"),
+        b"X-Other-Filter: yes\n" + BOM + MAIL,
+        *(MAIL.replace(b"Subject:", b"Subject: " + tag.encode()) for tag in TAGS),
+    ],
+)
+def test_every_copy_of_a_message_reads_alike(copy):
+    assert reading(copy) == reading(MAIL)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [MAIL, BOM + MAIL, b"", b"claim", b"Note: claim\n\nit", b"\nTo: you", b"Subject: a\nclaim", b"To: a"],
+)
+@pytest.mark.parametrize("top", [b"", ENVELOPE, b"From here on\n"])
+def test_our_own_verdict_changes_nothing(top, raw):
+    assert reading(top + VERDICT + raw) == reading(top + raw)
+
+
+@pytest.mark.parametrize("old", [b"a@example", b"b@example", b"walnut", b"claim"])
+def test_another_sender_recipient_subject_or_body_is_another_message(old):
+    assert identity(parse(MAIL.replace(old, b"other"))) != identity(parse(MAIL))
+
+
+@pytest.mark.parametrize(
+    "subject", ["Spam: a history", "[spamassassin-users] hello", "SPAM filters compared"]
+)
+def test_a_subject_about_spam_is_left_alone(subject):
+    assert parse(f"Subject: {subject}\n".encode()).subject == subject
