@@ -16,7 +16,7 @@ class Limit(NamedTuple):
             raise DataError(f"the message is past the limit of {self.most:,} {self.unit}")
 
 
-SIZE = Limit(128 * MB, "bytes")
+SIZE = Limit(150_000_000, "bytes")
 HEADER_BYTES = Limit(MB, "bytes of headers")
 PARTS = Limit(5_000, "MIME parts")
 PART_DEPTH = Limit(50, "levels of nested parts")

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from spamnb.message.html.tags import BLOCKS, tag_set
 from spamnb.message.limits import HTML_NESTING, Budget, Limit
 
-_UNCHECKED = Limit(100_000_000, "steps that pages too small to check might take")
+_UNCHECKED = Limit(60_000_000, "steps that pages too small to check might take")
 _STEPS_A_COPY = 100
 _STEPS_AN_ATTRIBUTE = 60
 _STEPS_A_MERGE = 50_000  # the attributes of a second <body> are merged into the first
