@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when that command is called."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -63,6 +64,8 @@ def main() -> None:
     """Run a command, and turn each way that it can fail into a message and an exit status."""
     # The linear algebra here is tiny, and starting its threads costs more than classifying a message.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(spamnb.main(prog_name="spamnb", standalone_mode=False))
     except click.ClickException as error:

@@ -1,0 +1,1 @@
+"""Counts, estimators, calibration and decisions. Works on arrays, and knows no mail."""

@@ -1,0 +1,66 @@
+"""Array steps that numpy lacks, or does too slowly for millions of hashed keys."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def run_starts(values: Ints) -> Flags:
+    """Marks the first of each run of equal values."""
+    starts = np.empty(len(values), np.bool_)
+    starts[:1] = True
+    np.not_equal(values[1:], values[:-1], out=starts[1:])
+    return starts
+
+
+def bounds_of(sizes: Ints) -> Ints:
+    """Where each of these consecutive spans starts, and where the last one ends."""
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=bounds[1:])
+    return bounds
+
+
+def span_positions(starts: Ints, sizes: Ints) -> Ints:
+    """Every position within the spans, in order."""
+    bounds = bounds_of(sizes)
+    return np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+
+
+def unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:
+    """np.unique with return_inverse, several times as fast on well-spread keys.
+
+    Sorting values is far quicker than sorting indexes, so each index rides in the low bits of its key.
+    """
+    index_bits = len(keys).bit_length()
+    order = keys >> max(0, key_bits + index_bits - 63)
+    order <<= index_bits
+    order |= np.arange(len(keys))
+    order.sort()
+    order &= (1 << index_bits) - 1
+    ordered = keys.take(order)
+    # The rare keys that differ only in the dropped bits may be left interleaved.
+    for fault in np.flatnonzero(ordered[1:] < ordered[:-1]).tolist():
+        if ordered[fault + 1] < ordered[fault]:
+            low = ordered[fault] >> index_bits << index_bits
+            tie = slice(*np.searchsorted(ordered, [low, low + (1 << index_bits)]))
+            repair = np.argsort(ordered[tie], kind="stable")
+            order[tie], ordered[tie] = order[tie][repair], ordered[tie][repair]
+    starts = run_starts(ordered)
+    vocabulary = ordered.compress(starts)
+    ranks = np.cumsum(starts, out=ordered)
+    ranks -= 1
+    inverse = np.empty_like(order)
+    inverse[order] = ranks
+    return vocabulary, inverse
+
+
+def find_sorted(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The positions, in each of two sorted arrays of distinct keys, of the keys that they share."""
+    if len(left) > len(right):
+        return find_sorted(right, left)[::-1]
+    at = np.searchsorted(right, left)
+    shared = np.flatnonzero(right.take(at, mode="clip") == left)
+    return shared, at[shared]

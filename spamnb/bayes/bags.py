@@ -1,0 +1,105 @@
+"""The bags of words of many messages, in flat arrays.
+
+A token is a 53-bit key. Its top bits name its group: tokens of one kind, which are weighed together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes.arrays import Flags, Ints, bounds_of, run_starts, span_positions, unique_inverse
+from spamnb.bayes.groups import GROUPS
+
+HASH_BITS = 50
+KEY_BITS = HASH_BITS + 3
+MAX_MESSAGES = 1 << (63 - KEY_BITS)
+
+_SIZES_BYTES = GROUPS * 8
+
+
+@dataclass(frozen=True)
+class Bags:
+    tokens: Ints  # each message's distinct tokens in rising order: keys, or positions in a vocabulary
+    counts: Ints | None  # how much of each; None where only presence matters
+    sizes: Ints  # (messages, groups): how many of the tokens belong to each
+
+    @classmethod
+    def collect(cls, keys: Ints, rows: Ints, messages: int, *, counted: bool) -> "Bags":
+        """Bags from single occurrences: keys[i] is in message rows[i], of at most MAX_MESSAGES."""
+        found = rows << KEY_BITS
+        found |= keys
+        found.sort()
+        starts = run_starts(found)
+        counts = np.diff(np.flatnonzero(starts), append=len(found)) if counted else None
+        found = found.compress(starts)
+        firsts = np.arange(messages)[:, None] << KEY_BITS | np.arange(GROUPS) << HASH_BITS
+        bounds = np.searchsorted(found, firsts.ravel())
+        sizes = np.diff(bounds, append=len(found)).reshape(messages, GROUPS)
+        found &= (1 << KEY_BITS) - 1
+        return cls(found, counts, sizes)
+
+    @classmethod
+    def unpack(cls, packed: Sequence[bytes], *, counted: bool) -> "Bags":
+        sizes = np.frombuffer(b"".join([bag[:_SIZES_BYTES] for bag in packed]), "<i8").reshape(-1, GROUPS)
+        values = np.frombuffer(b"".join([memoryview(bag)[_SIZES_BYTES:] for bag in packed]), "<i8")
+        return cls(values[::2].copy(), values[1::2].copy(), sizes) if counted else cls(values, None, sizes)
+
+    def pack(self) -> list[bytes]:
+        """Each message as little-endian 64-bit integers: its group sizes, then keys or (key, count) pairs."""
+        values = self.tokens if self.counts is None else np.stack([self.tokens, self.counts], axis=1)
+        values = np.ascontiguousarray(values, "<i8")
+        spans = pairwise(self.bounds[::GROUPS].tolist())
+        return [
+            b"".join((sizes.data, values[start:stop].data))
+            for sizes, (start, stop) in zip(self.sizes.astype("<i8"), spans, strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Where each group of each message starts in tokens."""
+        return bounds_of(self.sizes.ravel())
+
+    def per_token(self, values: NDArray[Any]) -> NDArray[Any]:
+        """One value a message, repeated for each of its tokens."""
+        return np.repeat(values, self.sizes.sum(axis=1))
+
+    def group_sums(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Values shaped (..., tokens), summed to (..., messages, groups)."""
+        filled = self.sizes.ravel().nonzero()[0]
+        sums = np.zeros((*values.shape[:-1], self.sizes.size), np.result_type(values, np.int64))
+        sums[..., filled] = np.add.reduceat(values, self.bounds[filled], axis=-1, dtype=sums.dtype)
+        return sums.reshape(*values.shape[:-1], len(self), GROUPS)
+
+    def indexed(self) -> tuple[Ints, "Bags"]:
+        """The sorted distinct keys, and these bags as positions among them."""
+        vocabulary, positions = unique_inverse(self.tokens, KEY_BITS)
+        return vocabulary, Bags(positions, self.counts, self.sizes)
+
+    def between(self, start: int, stop: int) -> "Bags":
+        """Consecutive messages, without copying."""
+        span = slice(self.bounds[start * GROUPS], self.bounds[min(stop, len(self)) * GROUPS])
+        return self._select(span, self.sizes[start:stop])
+
+    def take(self, rows: Ints) -> "Bags":
+        sizes = self.sizes[rows]
+        return self._select(span_positions(self.bounds[rows * GROUPS], sizes.sum(axis=1)), sizes)
+
+    def keep(self, wanted: Flags) -> "Bags":
+        """The same messages, with only the wanted tokens."""
+        return self._select(wanted, self.group_sums(wanted))
+
+    def first_groups(self, groups: int) -> "Bags":
+        """The same messages, without the later groups."""
+        sizes = self.sizes * (np.arange(GROUPS) < groups)
+        return self._select(span_positions(self.bounds[:-1:GROUPS], sizes.sum(axis=1)), sizes)
+
+    def _select(self, which: slice | Ints | Flags, sizes: Ints) -> "Bags":
+        return Bags(self.tokens[which], None if self.counts is None else self.counts[which], sizes)

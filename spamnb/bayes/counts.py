@@ -1,0 +1,72 @@
+"""How much of each token each class has seen. Whole numbers, so that forgetting is exact."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.groups import GROUPS
+
+_GROUP_EDGES = np.arange(GROUPS + 1) << HASH_BITS
+
+
+@dataclass
+class Totals:
+    """Sums over the whole model, which let a few of its tokens be scored without the rest."""
+
+    messages: Ints  # (classes,)
+    amounts: Ints  # (classes, groups)
+    vocabulary: Ints  # (groups,): tokens with any count
+    absence: Floats  # (classes,), Bernoulli: the log-likelihood of a message with no known token
+    # (classes, highest count + 1), Bernoulli: how many tokens have each count. Gives absence.
+    histogram: Ints | None = None
+    mean_length: float = 0.0  # BM25: the tokens in an average training message
+
+    @classmethod
+    def empty(cls, classes: int, *, histogram: bool) -> "Totals":
+        return cls(
+            np.zeros(classes, np.int64),
+            np.zeros((classes, GROUPS), np.int64),
+            np.zeros(GROUPS, np.int64),
+            np.zeros(classes),
+            np.zeros((classes, 1), np.int64) if histogram else None,
+        )
+
+    def add_classes(self, more: int) -> None:
+        self.messages, self.absence = (np.pad(values, (0, more)) for values in (self.messages, self.absence))
+        self.amounts = np.pad(self.amounts, ((0, more), (0, 0)))
+        if self.histogram is not None:
+            self.histogram = np.pad(self.histogram, ((0, more), (0, 0)))
+
+
+@dataclass
+class Counts:
+    """Some of a model's tokens, or all. Bags that meet it hold positions among its keys."""
+
+    keys: Ints  # sorted
+    table: Ints  # (classes, keys)
+    totals: Totals
+
+    def add(self, bags: Bags, labels: Ints, weights: Ints) -> None:
+        """Add each message to its class, so many times. A negative weight takes it out."""
+        amounts = bags.per_token(weights) if bags.counts is None else bags.per_token(weights) * bags.counts
+        # One message names each token once, so only its own tokens need a look.
+        touched = bags.tokens if len(bags) == 1 else np.arange(len(self.keys))
+        before = self.table.take(touched, axis=1)
+        np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
+        self.retally(self.keys[touched], before, self.table.take(touched, axis=1))
+
+    def retally(self, keys: Ints, before: Ints, after: Ints) -> None:
+        """Bring the totals up to date with a change in the counts of some sorted keys."""
+        groups = Bags(keys, None, np.diff(np.searchsorted(keys, _GROUP_EDGES))[None])
+        totals = self.totals
+        totals.amounts += groups.group_sums(after - before)[:, 0]
+        totals.vocabulary += groups.group_sums(after.any(axis=0).view(np.int8) - before.any(axis=0))[0]
+        if totals.histogram is not None:
+            if (lacking := after.max(initial=0) + 1 - totals.histogram.shape[1]) > 0:
+                totals.histogram = np.pad(totals.histogram, ((0, 0), (0, lacking)))
+            for tokens_by_count, old, new in zip(totals.histogram, before, after, strict=True):
+                np.add.at(tokens_by_count, new, 1)
+                np.add.at(tokens_by_count, old, -1)
+            totals.histogram[:, 0] = 0

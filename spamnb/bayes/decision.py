@@ -1,0 +1,35 @@
+"""From probabilities to the choice of least expected loss."""
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+
+
+def log_posterior(logits: Floats) -> Floats:
+    """Scores shaped (messages, classes), normalised to log-probabilities."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return normalised
+
+
+def log_odds(logits: Floats, chosen: Ints) -> Floats:
+    """Each message's log-odds of its chosen class against all the others."""
+    rows = np.arange(len(logits))
+    if logits.shape[1] == 1:
+        return np.zeros(len(logits))
+    others = logits.copy()
+    others[rows, chosen] = -np.inf
+    odds: Floats = logits[rows, chosen] - np.logaddexp.reduce(others, axis=1)
+    return odds
+
+
+def cost_matrix(cost: float) -> Floats:
+    """The losses of (ham, spam) when junking a good message costs so many missed spams."""
+    return np.array([[0.0, cost], [1.0, 0.0]])
+
+
+def least_loss(probabilities: Floats, losses: Floats) -> Ints:
+    """The best choice for each message, given losses[true class, choice]. A tie goes to the later class."""
+    expected = probabilities @ losses
+    choices: Ints = len(losses) - 1 - expected[:, ::-1].argmin(axis=1)
+    return choices

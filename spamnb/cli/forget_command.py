@@ -1,0 +1,33 @@
+import click
+
+from spamnb.cli.help import GroupedCommand
+from spamnb.cli.intake import intake_options, require_mail
+from spamnb.cli.options import json_option, model_option
+from spamnb.cli.tables import write_json, write_line
+from spamnb.engine.intake import Intake
+from spamnb.filter import Filter
+from spamnb.text import plural
+
+
+@click.command("forget", cls=GroupedCommand)
+@click.argument("mail", nargs=-1, required=True)
+@model_option
+@json_option
+@intake_options
+def command(mail: tuple[str, ...], model_path: str | None, as_json: bool, intake: Intake) -> None:
+    """Take messages out of the model.
+
+    A message named by itself stays out when its folder is trained again.
+
+    \b
+      spamnb forget - < message.eml
+      spamnb forget ~/Maildir/.Forwarded
+    """
+    with Filter.open(model_path) as model:
+        forgotten, found = model.forget_all(mail, intake=intake)
+    require_mail(found, intake)
+    if as_json:
+        write_json({"forgotten": forgotten, "unknown": found - forgotten})
+    else:
+        unknown = f"; {found - forgotten:,} had not been learned" if found > forgotten else ""
+        write_line(f"Forgot {plural(forgotten, 'message')}{unknown}.")

@@ -1,0 +1,25 @@
+"""Keeps --help short to read, by putting the expert options under headings of their own."""
+
+import click
+
+from spamnb.settings import Settings
+
+_SECTIONS = {
+    "Other labels": ("named", "by_folder", "index"),
+    "Settings, which a model keeps": (*Settings._fields, "loss"),
+    "IMAP": ("password_command", "oauth2", "ca_file"),
+    "Large mail": ("jobs", "cluster"),
+}
+_SECTION_OF = {name: title for title, names in _SECTIONS.items() for name in names}
+
+
+class GroupedCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                sections[_SECTION_OF.get(option.name or "", "Options")].append((record[0], option.help or ""))
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records, col_max=24)

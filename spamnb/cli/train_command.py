@@ -1,0 +1,90 @@
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from spamnb.cli.help import GroupedCommand
+from spamnb.cli.intake import intake_options, note
+from spamnb.cli.losses import loss_options
+from spamnb.cli.options import json_option, model_option
+from spamnb.cli.tables import write_json, write_line, write_table
+from spamnb.cli.training_options import settings_options, source_options
+from spamnb.engine.intake import Intake
+from spamnb.engine.report import TrainingReport
+from spamnb.engine.training import rehearse, train
+from spamnb.mailboxes import Source
+from spamnb.store.files import model_path as find_model
+from spamnb.store.summary import Losses
+from spamnb.text import plural
+
+
+@click.command("train", cls=GroupedCommand)
+@source_options
+@model_option
+@click.option("--rebuild", is_flag=True, help="Train afresh, and replace the model only on success.")
+@click.option("--dry-run", is_flag=True, help="Show what each folder would be taken as, and learn nothing.")
+@json_option
+@settings_options()
+@loss_options
+@intake_options
+def command(
+    sources: list[Source],
+    model_path: str | None,
+    rebuild: bool,
+    dry_run: bool,
+    as_json: bool,
+    changes: dict[str, Any],
+    losses: Losses | None,
+    intake: Intake,
+) -> None:
+    """Learn what is new in some mail.
+
+    Bare MAIL takes its labels from folder names. With none, the mail that the model was trained from is
+    read again. A message named by itself is a correction.
+
+    \b
+      spamnb train ~/Maildir
+      spamnb train --ham inbox.mbox --spam junk.mbox
+      spamnb train --spam - < missed.eml
+    """
+    path = find_model(model_path)
+    if dry_run:
+        report = rehearse(path, sources, intake)
+    else:
+        report = train(path, sources, changes, intake, rebuild=rebuild, losses=losses)
+    for copies, label in report.disputed:
+        note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
+    if as_json:
+        write_json(_as_json(report))
+        return
+    folders = report.survey.folders.values()
+    rows = [
+        (row.name, f"skipped: {row.skipped}" if row.skipped else row.label, row.messages) for row in folders
+    ]
+    if rows:
+        write_table([("folder", "taken as", "messages"), *rows], "<<>")
+    write_line("Learned nothing: this was a dry run." if dry_run else _outcome(report))
+
+
+def _outcome(report: TrainingReport) -> str:
+    learned = ", ".join(f"{count:,} {label}" for label, count in sorted(report.learned.items()))
+    parts = [f"Learned {learned or 'nothing new'}"]
+    if report.relabelled:
+        parts.append(f"relabelled {report.relabelled:,}")
+    if report.known:
+        parts.append(f"{report.known:,} known already")
+    if report.overruled:
+        parts.append(f"{plural(report.overruled, 'message')} left as you corrected")
+    return "; ".join(parts) + "."
+
+
+def _as_json(report: TrainingReport) -> dict[str, object]:
+    return {
+        "learned": report.learned,
+        "relabelled": report.relabelled,
+        "known": report.known,
+        "overruled": report.overruled,
+        "disputed": [{"sources": copies, "label": label} for copies, label in report.disputed],
+        "folders": list(map(asdict, report.survey.folders.values())),
+        "skipped": [{"source": name, "cause": cause} for name, cause in report.survey.problems],
+    }

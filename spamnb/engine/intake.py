@@ -1,0 +1,53 @@
+"""How a command takes in mail: with which login and workers, and what it met on the way."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+from spamnb.engine.workers import Workers
+from spamnb.mailboxes import Mail, Source, Survey, scan
+
+if TYPE_CHECKING:
+    from spamnb.mailboxes.imap.login import Login
+
+Result = TypeVar("Result")
+# Given the name of a stage and its number of messages, if known, it lends a function that counts them.
+Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], object]]]
+
+
+def _unwatched(stage: str, total: int | None) -> AbstractContextManager[Callable[[int], object]]:
+    return nullcontext(lambda done: None)
+
+
+@dataclass
+class Intake:
+    workers: Workers = field(default_factory=Workers)
+    login: "Login | None" = None
+    progress: Progress = _unwatched
+    survey: Survey = field(default_factory=Survey)
+
+    def mails(
+        self, sources: Sequence[Source], *, labelled: bool = True, known: Callable[[int], bool] | None = None
+    ) -> Iterator[Mail]:
+        return scan(sources, self.survey, labelled=labelled, known=known, login=self.login)
+
+    def read(
+        self, job: Callable[[list[Mail]], tuple[Result, list[tuple[str, str]]]], mails: Iterable[Mail]
+    ) -> Iterator[Result]:
+        """The job's result for each batch. The problems that it gives with them go to the survey."""
+        with self.progress("reading", None) as advance:
+
+            def counted() -> Iterator[Mail]:
+                for mail in mails:
+                    advance(1)
+                    yield mail
+
+            for result, problems in self.workers.run(job, counted()):
+                self.survey.problems += problems
+                yield result
+
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        """The problems other than the indexes and such that every mail folder holds."""
+        return [problem for problem in self.survey.problems if not problem[1].startswith("not mail")]

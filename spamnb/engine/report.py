@@ -1,0 +1,20 @@
+"""What a run of training did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from spamnb.mailboxes import Survey
+
+
+@dataclass
+class TrainingReport:
+    survey: Survey = field(default_factory=Survey)
+    learned: Counter[str] = field(default_factory=Counter)  # new messages, by class
+    relabelled: int = 0
+    known: int = 0  # copies of messages that the model held already
+    overruled: int = 0  # messages left as the user had corrected them
+    disputed: list[tuple[list[str], str]] = field(default_factory=list)  # (sources, the label chosen)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.learned or self.relabelled)

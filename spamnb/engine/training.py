@@ -1,0 +1,184 @@
+"""A run of training: find what is new, read it, and learn it a chunk at a time."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from spamnb.engine.intake import Intake
+from spamnb.engine.report import TrainingReport
+from spamnb.errors import DataError, MissingError, UsageError
+from spamnb.mailboxes import Mail, Source, is_url
+from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.database import Database
+from spamnb.store.files import draft_of, model_folder
+from spamnb.store.ledger import Ledger
+from spamnb.store.summary import Losses, read_summary, write_summary
+
+if TYPE_CHECKING:
+    from spamnb.engine.corpus import Corpus
+
+
+def train(
+    path: str,
+    sources: Sequence[Source],
+    changes: Mapping[str, Any],
+    intake: Intake,
+    *,
+    rebuild: bool = False,
+    losses: Losses | None = None,
+) -> TrainingReport:
+    """Teach the model at path, creating it if need be. A rebuilt one replaces it only on success."""
+    report = TrainingReport(intake.survey)
+    with ExitStack() as stack:
+        old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None
+        settings = _settings(old, changes, rebuild)
+        if not sources and not (old and losses and not rebuild):
+            sources = remembered_sources(old, intake)
+        known = _KnownPlaces(None if rebuild else old)
+        mails = intake.mails(sources, known=known)
+        if first := next(mails, None):
+            corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path))
+        report.known += len(known.met)
+
+        if first and len(corpus):
+            database = old if old and not rebuild else _new_model(stack, path, old, settings, corpus)
+            if losses:
+                _set_losses(database, losses, corpus.labels)
+            _learn(database, settings, corpus, report, known.met, intake)
+        elif old and not rebuild:
+            database = old
+            if losses:
+                _set_losses(database, losses, set())
+        if not (report.changed or report.known or report.overruled) and (sources or not old):
+            raise _nothing_found(intake)
+        with database.writing():
+            Ledger(database).add_sources(_worth_remembering(sources))
+            if old and rebuild:
+                _carry_over(old, database)
+    return report
+
+
+def rehearse(path: str, sources: Sequence[Source], intake: Intake) -> TrainingReport:
+    """Read the mail as train() would, to fill the survey, and learn nothing."""
+    from spamnb.engine.reading import read_identities
+
+    if not sources and os.path.exists(path):
+        with closing(Database(path)) as database:
+            sources = remembered_sources(database, intake)
+    for _ in intake.read(read_identities, intake.mails(sources or remembered_sources(None, intake))):
+        pass
+    return TrainingReport(intake.survey)
+
+
+def remembered_sources(database: Database | None, intake: Intake) -> list[Source]:
+    """The sources that a model was trained from, without those that are gone."""
+    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
+    there = [source for source in remembered if is_url(source.location) or os.path.exists(source.location)]
+    intake.survey.problems += [
+        (source.location, "no longer there") for source in set(remembered) - set(there)
+    ]
+    if not there:
+        cause = "the model remembers no mail that is still there; " if database else ""
+        raise UsageError(f"{cause}name some mail: a Maildir, or --ham MAIL and --spam MAIL")
+    return there
+
+
+class _KnownPlaces:
+    """Tells the scan which copies it need not open, and notes those that it met."""
+
+    def __init__(self, database: Database | None) -> None:
+        self._database = database
+        self._places: set[int] | None = None if database else set()
+        self.met: set[int] = set()
+
+    def __call__(self, place: int) -> bool:
+        if self._places is None:  # not before it is needed: a correction never asks
+            assert self._database
+            self._places = self._database.read(Ledger(self._database).places)
+        if known := place in self._places:
+            self.met.add(place)
+        return known
+
+
+def _settings(old: Database | None, changes: Mapping[str, Any], rebuild: bool) -> Settings:
+    settings = old.read(lambda: read_summary(old)).settings if old else Settings()
+    if old and not rebuild:
+        settings.refuse_conflicts(changes)
+    return settings.changed(changes)
+
+
+def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) -> "Corpus":
+    # This and the other late imports bring in numpy, which a run with nothing new does without.
+    from spamnb.engine.corpus import Corpus
+
+    return Corpus(mails, settings, intake, model_folder(path))
+
+
+def _new_model(
+    stack: ExitStack, path: str, old: Database | None, settings: Settings, corpus: "Corpus"
+) -> Database:
+    from spamnb.store.models import create_model
+
+    classes = classes_for(corpus.labels)
+    if old is None:
+        with draft_of(path, replace=False) as draft:
+            create_model(draft, settings, classes)
+        return stack.enter_context(closing(Database(path)))
+    draft = stack.enter_context(draft_of(path, replace=True))
+    create_model(draft, settings, classes)
+    with draft.writing():
+        summary = old.read(lambda: read_summary(old))
+        if summary.classes == classes:
+            write_summary(draft, read_summary(draft)._replace(losses=summary.losses))
+            Ledger(draft).set_corrections(old.read(Ledger(old).corrections))
+    return draft
+
+
+def classes_for(labels: set[str]) -> tuple[str, ...]:
+    return SPAM_CLASSES if labels <= set(SPAM_CLASSES) else tuple(sorted(labels))
+
+
+def _learn(
+    database: Database,
+    settings: Settings,
+    corpus: "Corpus",
+    report: TrainingReport,
+    met: set[int],
+    intake: Intake,
+) -> None:
+    from spamnb.engine.learning import learn_messages
+
+    with intake.progress("learning", len(corpus)) as advance:
+        for messages in corpus.chunks(whole=bool(settings.needs_all_mail)):
+            learn_messages(database, settings, messages, report, met)
+            advance(len(messages))
+            del messages
+
+
+def _set_losses(database: Database, losses: Losses, labels: set[str]) -> None:
+    from spamnb.engine.verdicts import loss_matrix
+
+    with database.writing():
+        summary = read_summary(database)
+        loss_matrix(losses, sorted(labels.union(summary.classes)))
+        write_summary(database, summary._replace(losses=losses))
+
+
+def _carry_over(old: Database, new: Database) -> None:
+    """Notes are no part of what was learned, so a rebuild keeps them."""
+    notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
+    new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)
+
+
+def _worth_remembering(sources: Sequence[Source]) -> Iterator[Source]:
+    for source in sources:
+        if is_url(source.location):
+            yield source
+        elif source.location != "-" and (os.path.isfile(source.location) or os.path.isdir(source.location)):
+            yield source._replace(location=os.path.abspath(source.location))
+
+
+def _nothing_found(intake: Intake) -> Exception:
+    return (DataError if intake.failures else MissingError)("found no message to learn from")

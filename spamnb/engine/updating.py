@@ -1,0 +1,134 @@
+"""Takes messages out of a stored model and puts others in, within one transaction."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.calibration import WINDOW, Calibration, calibrate
+from spamnb.bayes.groups import GROUPS, POOLS
+from spamnb.bayes.model import Model
+from spamnb.bayes.ordering import learning_order, mix_has_shifted
+from spamnb.errors import UsageError
+from spamnb.store.database import Database
+from spamnb.store.ledger import Entry, Ledger
+from spamnb.store.lexicon import Lexicon
+from spamnb.store.models import add_classes, load_for_change, save_totals, stored_columns
+from spamnb.store.summary import Summary
+from spamnb.store.tokens import TokenTable
+
+_MOST_WEIGHED_AGAIN = 4000
+_EMPTY_BAG = bytes(8 * GROUPS)
+_SECONDS_A_DAY = 86_400
+
+
+class Lesson(NamedTuple):
+    entry: Entry  # its weight and held-out scores are yet to be found
+    bag: bytes
+    text: bytes
+
+
+def update(database: Database, summary: Summary, removed: list[Entry], lessons: list[Lesson]) -> None:
+    """The lessons come in arrival order. One that relabels a message comes with its old entry removed."""
+    settings, ledger = summary.settings, Ledger(database)
+    if settings.needs_all_mail and any(summary.messages):
+        raise UsageError(
+            f"a model made with {settings.needs_all_mail} cannot be changed a message at a time, since each "
+            "message's counts depend on all the others; train it afresh with `spamnb train --rebuild`"
+        )
+    if new_classes := sorted({lesson.entry.label for lesson in lessons} - set(summary.classes)):
+        summary = add_classes(database, summary, new_classes)
+    if settings.method == "weighted":
+        summary, removed, lessons = _balanced(ledger, summary, removed, lessons)
+
+    old_bags = ledger.bags([entry.identity for entry in removed])
+    packed = [old_bags.get(entry.identity, _EMPTY_BAG) for entry in removed] + [
+        lesson.bag for lesson in lessons
+    ]
+    keys, bags = Bags.unpack(packed, counted=settings.counts_repeats).indexed()
+    model = load_for_change(database, summary, keys)
+    before = stored_columns(model).copy()
+
+    if removed:
+        weights = np.array([entry.weight for entry in removed])
+        model.unlearn(bags.between(0, len(removed)), _labels(summary, removed), weights)
+        ledger.remove([entry.identity for entry in removed])
+    texts = _learn(ledger, summary, model, bags.between(len(removed), len(bags)), lessons) if lessons else []
+    if settings.method == "weighted":
+        model.calibration = _calibration(ledger, summary, model)
+    _save_tokens(database, keys, before, stored_columns(model), texts)
+    save_totals(database, summary, model)
+
+
+def _labels(summary: Summary, entries: Sequence[Entry]) -> Ints:
+    number_of = {name: number for number, name in enumerate(summary.classes)}
+    return np.array([number_of[entry.label] for entry in entries], np.int64)
+
+
+def _balanced(
+    ledger: Ledger, summary: Summary, removed: list[Entry], lessons: list[Lesson]
+) -> tuple[Summary, list[Entry], list[Lesson]]:
+    """Weights depend on what came before. After `train --ham` and then `train --spam`, learn both in turn."""
+    added, taken = ([lesson.entry for lesson in lessons], removed)
+    messages = summary.messages + np.bincount(_labels(summary, added), minlength=len(summary.classes))
+    messages -= np.bincount(_labels(summary, taken), minlength=len(summary.classes))
+    if lessons and (not any(summary.messages) or mix_has_shifted(np.array(summary.balanced_at), messages)):
+        leaving = {entry.identity for entry in removed}
+        again = [
+            entry for entry in ledger.latest_with_bags(_MOST_WEIGHED_AGAIN) if entry.identity not in leaving
+        ]
+        if again:
+            bags = ledger.bags([entry.identity for entry in again])
+            lessons = [Lesson(entry, bags[entry.identity], b"") for entry in again] + lessons
+            lessons.sort(key=lambda lesson: (lesson.entry.arrival, lesson.entry.identity))
+        summary, removed = summary._replace(balanced_at=messages.tolist()), removed + again
+    order = learning_order(_labels(summary, [lesson.entry for lesson in lessons]))
+    return summary, removed, [lessons[row] for row in order.tolist()]
+
+
+def _learn(ledger: Ledger, summary: Summary, model: Model, bags: Bags, lessons: list[Lesson]) -> list[bytes]:
+    """Gives the texts of the messages that changed the counts."""
+    entries = [lesson.entry for lesson in lessons]
+    weights, held_out = model.learn(bags, _labels(summary, entries), [entry.trusted for entry in entries])
+    scores = [b""] * len(entries) if held_out is None else [row.tobytes() for row in held_out.astype("<f4")]
+    forgettable = not summary.settings.needs_all_mail
+    ledger.add(
+        [
+            Entry(*entry[:4], weight, score, entry.places)
+            for entry, weight, score in zip(entries, weights.tolist(), scores, strict=True)
+        ],
+        [
+            lesson.bag if weight and forgettable else None
+            for lesson, weight in zip(lessons, weights, strict=True)
+        ],
+    )
+    return [lessons[row].text for row in np.flatnonzero(weights).tolist()]
+
+
+def _calibration(ledger: Ledger, summary: Summary, model: Model) -> Calibration:
+    shape = (len(summary.classes), POOLS)
+    unscored = np.full(shape, np.nan, "<f4").tobytes()  # also stands for scores from before a class was added
+    latest = sorted(
+        (serial, label, scores if len(scores) == len(unscored) else unscored)
+        for label, name in enumerate(summary.classes)
+        for serial, scores in ledger.latest_held_out(name, WINDOW)
+    )
+    held_out: Floats = np.frombuffer(b"".join([row[2] for row in latest]), "<f4").reshape(-1, *shape)
+    return calibrate(held_out, np.array([row[1] for row in latest], np.int64), model.counts.totals.messages)
+
+
+def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints, texts: list[bytes]) -> None:
+    changed = np.flatnonzero((before != after).any(axis=0))
+    keys, before, after = keys[changed], before.take(changed, axis=1), after.take(changed, axis=1)
+    TokenTable(database, len(after)).save(keys, after, today())
+    words = slice(np.searchsorted(keys, 1 << HASH_BITS))
+    lexicon = Lexicon(database)
+    lexicon.remove(keys[words][~after[:, words].any(axis=0)])
+    lexicon.add(texts, keys[words][~before[:, words].any(axis=0)])
+
+
+def today() -> int:
+    return int(time.time() // _SECONDS_A_DAY)

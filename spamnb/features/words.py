@@ -1,0 +1,82 @@
+"""Finds the words in a large buffer and hashes them, with no Python loop over words."""
+
+import string
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes.arrays import Ints, bounds_of, find_sorted, unique_inverse
+from spamnb.bayes.bags import HASH_BITS
+
+Hashes = NDArray[np.uint64]
+
+MAX_WORD_BYTES = 64
+
+_LETTERS = frozenset((string.ascii_letters + string.digits).encode()) | frozenset(range(128, 256))
+# For bytes.translate: lower case, and a space for each ASCII character that is no part of a word.
+PLAIN = bytes(byte if byte in _LETTERS else 32 for byte in range(256)).lower()
+
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_SCRAMBLE_AGAIN = np.uint64(0xD6E8FEB86659FD93)
+_FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+
+
+class Words:
+    """The words of many texts. A word is a run of bytes other than spaces and control characters."""
+
+    def __init__(self, texts: Sequence[bytes], table: bytes | None = None) -> None:
+        # The padding lets eight bytes be read at the start of any word.
+        self._buffer = b" ".join([b"", *texts, b" " * 8]).translate(table)
+        inside = np.frombuffer(self._buffer, np.uint8) > 32
+        edges = np.flatnonzero(inside[1:] != inside[:-1])
+        self._starts = edges[::2] + 1
+        self._sizes = np.minimum(edges[1::2] - edges[::2], MAX_WORD_BYTES)
+        text_bounds = bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+        self.bounds: Ints = np.searchsorted(self._starts, text_bounds, side="right")
+        self.per_text: Ints = self.bounds[1:] - self.bounds[:-1]
+
+    def hashes(self) -> Hashes:
+        eights = np.ndarray(len(self._buffer) - 7, "<u8", self._buffer, strides=(1,))
+        hashes = _scrambled(eights[self._starts] & _FIRST_BYTES.take(self._sizes, mode="clip"))
+        longer, done = np.flatnonzero(self._sizes > 8), 8
+        while len(longer):
+            left = self._sizes[longer] - done
+            more = eights[self._starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip")
+            hashes[longer] = _scrambled(hashes[longer] * _SCRAMBLE_AGAIN + more)
+            longer, done = longer[left > 8], done + 8
+        return hashes
+
+    def keys(self) -> Ints:
+        """The words as tokens of the first group, that of plain words."""
+        return shortened(self.hashes())
+
+    def distinct(self, wanted: Ints | None = None) -> tuple[Ints, Ints]:
+        """The sorted keys that occur, if they are among the sorted wanted ones, and a word that has each."""
+        vocabulary, positions = unique_inverse(self.keys(), HASH_BITS)
+        examples = np.empty_like(vocabulary)
+        examples[positions] = np.arange(len(positions))
+        chosen = slice(None) if wanted is None else find_sorted(vocabulary, wanted)[0]
+        return vocabulary[chosen], examples[chosen]
+
+    def spellings(self, which: Ints | slice = slice(None)) -> list[bytes]:
+        starts, buffer = self._starts[which], self._buffer
+        ends = starts + self._sizes[which]
+        return [buffer[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def paired(hashes: Hashes) -> Hashes:
+    """A hash for each word together with the next."""
+    return _scrambled(hashes[:-1] * _SCRAMBLE_AGAIN + (hashes[1:] >> np.uint64(1)))
+
+
+def shortened(hashes: Hashes) -> Ints:
+    """The part of a key below its group."""
+    return ((hashes * _SCRAMBLE_AGAIN) >> np.uint64(64 - HASH_BITS)).view(np.int64)
+
+
+def _scrambled(values: Hashes) -> Hashes:
+    """Spreads each bit over the others, in place. No two values give the same result."""
+    values *= _SCRAMBLE
+    values ^= values >> np.uint64(32)
+    return values

@@ -1,0 +1,145 @@
+"""The Python API: open a model, then classify, explain, learn and forget."""
+
+import os
+import time
+from collections.abc import Iterator, MutableMapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+from spamnb.engine.intake import Intake
+from spamnb.engine.reading import bags_of, read_bags, read_identities
+from spamnb.engine.report import TrainingReport
+from spamnb.engine.scoring import Scorer
+from spamnb.engine.verdicts import loss_matrix
+from spamnb.features.tokens import texts_of
+from spamnb.mailboxes import Mail, Source
+from spamnb.message import identity, parse
+from spamnb.results import Learned, Verdict
+from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.database import Database
+from spamnb.store.files import draft_of, model_path
+from spamnb.store.ledger import Ledger
+from spamnb.store.models import create_model
+from spamnb.store.notebook import Notebook
+from spamnb.store.summary import Losses, Summary
+
+__all__ = ["Filter", "Learned", "Verdict"]
+
+Path = str | os.PathLike[str]
+
+
+class Filter:
+    """A model file. It always sees the latest training, whoever did it. Use it from one thread."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._scorer = Scorer(database)
+        self._scorer.summary()
+
+    @classmethod
+    def open(cls, path: Path | None = None, *, create: bool = False, **settings: Any) -> Self:
+        """Open the model at path, or the default one. With create, an empty spam model is made if need be."""
+        found = model_path(path)
+        if create and not os.path.exists(found):
+            with draft_of(found, replace=False) as draft:
+                create_model(draft, Settings().changed(settings), SPAM_CLASSES)
+        opened = cls(Database(found))
+        opened.summary.settings.refuse_conflicts(settings)
+        return opened
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    @property
+    def path(self) -> str:
+        return self.database.path
+
+    @property
+    def summary(self) -> Summary:
+        return self._scorer.summary()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.summary.classes
+
+    @property
+    def cost(self) -> float:
+        """What junking a good message costs, in missed spams, unless a call says otherwise."""
+        (right_ham, junked), (missed, right_spam) = loss_matrix(self.summary.losses, SPAM_CLASSES).tolist()
+        return float((junked - right_ham) / (missed - right_spam))
+
+    def classify(self, message: bytes, *, cost: float | None = None, explain: bool = False) -> Verdict:
+        parsed = parse(message)
+
+        def verdict() -> Verdict:
+            settings = self.summary.settings
+            batch = bags_of([("-", texts_of(parsed, settings))], settings, settings.counts_repeats, explain)
+            return self._scorer.verdicts(batch, settings, cost, None)[0]
+
+        return self.database.read(verdict)
+
+    def classify_all(
+        self,
+        mail: Sequence[Path],
+        *,
+        cost: float | None = None,
+        losses: Losses | None = None,
+        explain: bool = False,
+        intake: Intake | None = None,
+    ) -> Iterator[Verdict]:
+        """A verdict for each message in some files, folders or accounts. The intake notes what was skipped."""
+        intake, settings = intake or Intake(), self.summary.settings
+        job = partial(read_bags, settings=settings, counted=settings.counts_repeats, spelled=explain)
+        for batch in intake.read(job, intake.mails(_sources(mail), labelled=False)):
+            yield from self._scorer.verdicts(batch, settings, cost, losses)
+
+    def learn(self, message: bytes, label: str) -> bool:
+        """Learn or relabel one message, as a correction. Tells whether that changed anything."""
+        from spamnb.engine.corpus import read_copy, with_bags
+        from spamnb.engine.learning import learn_messages
+
+        settings, report = self.summary.settings, TrainingReport()
+        mail = Mail("-", label, "-", len(message), None, time.time(), alone=True)
+        copies = with_bags([read_copy(mail, parse(message), settings)], settings)
+        learn_messages(self.database, settings, [copies], report)
+        return report.changed
+
+    def forget(self, message: bytes) -> bool:
+        """Take one message out of the model, for good. Tells whether it was there."""
+        from spamnb.engine.learning import forget_messages
+
+        return bool(forget_messages(self.database, {identity(parse(message)): True}))
+
+    def forget_all(self, mail: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
+        """Forget the messages in some files, folders or accounts. Gives how many were known, and found."""
+        from spamnb.engine.learning import forget_messages
+
+        intake = intake or Intake()
+        batches = intake.read(read_identities, intake.mails(_sources(mail), labelled=False))
+        named = dict(pair for batch in batches for pair in batch)
+        return forget_messages(self.database, named), len(named)
+
+    def learned(self, message_identity: bytes) -> Learned | None:
+        ledger = Ledger(self.database)
+
+        def look_up() -> Learned | None:
+            if correction := ledger.corrections([message_identity]).get(message_identity):
+                return Learned(correction.label, corrected=True)
+            entry = ledger.find([message_identity]).get(message_identity)
+            return Learned(entry.label, corrected=False) if entry else None
+
+        return self.database.read(look_up)
+
+    def notebook(self, name: str) -> MutableMapping[str, str]:
+        """Durable notes inside the model file, which a rebuild keeps."""
+        return Notebook(self.database, name)
+
+
+def _sources(mail: Sequence[Path]) -> list[Source]:
+    return [Source(os.fspath(location)) for location in mail]

@@ -1,0 +1,49 @@
+"""The readable text of the model's words. Other tokens are stored as keys alone."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from spamnb.bayes.arrays import Ints, run_starts
+from spamnb.bayes.bags import HASH_BITS
+from spamnb.features.words import PLAIN, Words
+from spamnb.store.database import Database
+
+_SHELF_SHIFT = HASH_BITS - 10
+_ROWS_AT_ONCE = 2000
+
+
+class Lexicon:
+    """Words stand on shelves by the top bits of their keys, which are worked out anew from the text."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, texts: list[bytes], keys: Ints | None = None) -> None:
+        """Store the words of the texts; if sorted keys are given, only the words that have those."""
+        words = Words(texts, PLAIN)
+        vocabulary, which = words.distinct(keys)
+        spellings = words.spellings(which)
+        starts = np.flatnonzero(run_starts(vocabulary >> _SHELF_SHIFT))
+        spans = pairwise([*starts.tolist(), len(vocabulary)])
+        shelves = (vocabulary[starts] >> _SHELF_SHIFT).tolist()
+        rows = zip(shelves, (b" ".join(spellings[start:stop]) for start, stop in spans), strict=True)
+        self._database.sql.executemany("INSERT INTO words VALUES (?, ?)", rows)
+
+    def remove(self, keys: Ints) -> None:
+        shelves = keys >> _SHELF_SHIFT
+        starts = np.flatnonzero(run_starts(shelves))
+        for shelf, (start, stop) in zip(
+            shelves[starts].tolist(), pairwise([*starts, len(keys)]), strict=True
+        ):
+            query = "DELETE FROM words WHERE shelf = ? RETURNING spellings"
+            words = Words([row[0] for row in self._database.sql.execute(query, (shelf,))])
+            if kept := words.spellings(np.flatnonzero(~np.isin(words.keys(), keys[start:stop]))):
+                self._database.sql.execute("INSERT INTO words VALUES (?, ?)", (shelf, b" ".join(kept)))
+
+    def words(self) -> Iterator[Words]:
+        """Every word, some thousands at a time."""
+        cursor = self._database.sql.execute("SELECT spellings FROM words ORDER BY shelf")
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            yield Words([row[0] for row in rows])

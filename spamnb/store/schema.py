@@ -1,0 +1,28 @@
+"""The tables of a model file."""
+
+APPLICATION_ID = int.from_bytes(b"SpNB")
+FORMAT_VERSION = 1
+
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE properties (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, value BLOB NOT NULL);
+CREATE TABLE tokens (first_key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records BLOB NOT NULL);
+CREATE TABLE words (shelf INTEGER NOT NULL, spellings BLOB NOT NULL);
+CREATE INDEX words_by_shelf ON words (shelf);
+CREATE TABLE ledger (
+    serial INTEGER PRIMARY KEY,
+    identity BLOB NOT NULL UNIQUE,
+    label TEXT NOT NULL,
+    arrival REAL NOT NULL,
+    trusted INTEGER NOT NULL,
+    weight INTEGER NOT NULL,
+    held_out BLOB NOT NULL,
+    places BLOB NOT NULL
+);
+CREATE INDEX ledger_by_label ON ledger (label);
+CREATE TABLE bags (serial INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, bag BLOB NOT NULL);
+CREATE TABLE corrections (identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE sources (location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL);
+CREATE TABLE notes (notebook TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (notebook, name)) WITHOUT ROWID;
+"""

@@ -1,0 +1,55 @@
+"""The small record that describes a whole model. Reading it needs no numpy."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from spamnb.errors import DataError
+from spamnb.features import FEATURE_VERSION
+from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.database import Database
+
+Losses = dict[str, dict[str, float]]
+
+
+class Summary(NamedTuple):
+    settings: Settings
+    classes: tuple[str, ...]
+    messages: list[int]  # of each class
+    balanced_at: list[int]  # the messages of each class when their weights were last worked out together
+    vocabulary: list[int]  # the tokens of each group
+    sums: dict[str, Any]  # the other totals and the calibration, as store.models writes them
+    losses: Losses | None = None  # [true class][choice], if the user set any
+    feature_version: int = FEATURE_VERSION
+    revision: str = ""  # differs after every change
+
+    @property
+    def filters_spam(self) -> bool:
+        return self.classes == SPAM_CLASSES
+
+    @property
+    def width(self) -> int:
+        """The counts stored for a token: one a class, and with TF-IDF or BM25 the messages that hold it."""
+        return len(self.classes) + self.settings.weighs_by_rarity
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"settings": self.settings._asdict()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Summary":
+        settings = Settings(**fields["settings"])
+        return cls(**fields | {"settings": settings, "classes": tuple(fields["classes"])})
+
+
+def read_summary(database: Database) -> Summary:
+    try:
+        summary = Summary.from_json(json.loads(database.get("summary")))
+    except (ValueError, KeyError, TypeError) as error:
+        raise database.damaged(f"its summary is not valid: {error}") from None
+    if summary.feature_version > FEATURE_VERSION:
+        raise DataError(f"the model {database.path} holds the features of a newer spamnb; upgrade this one")
+    return summary
+
+
+def write_summary(database: Database, summary: Summary) -> None:
+    database.put("summary", json.dumps(summary._replace(revision=os.urandom(8).hex()).as_json()).encode())

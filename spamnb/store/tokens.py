@@ -1,0 +1,165 @@
+"""The counts of every token, as sorted records in buckets of about one page each.
+
+A directory lists the first key of each bucket, so one message reads and writes only its own buckets.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes.arrays import Ints, find_sorted
+from spamnb.store.database import Database
+
+Records = NDArray[Any]
+
+_BUCKET_BYTES = 4000
+_BUCKETS_AT_ONCE = 8192
+
+
+def record_type(width: int) -> np.dtype[Any]:
+    """A token's key, the day it was first learned, and its counts."""
+    return np.dtype([("key", "<i8"), ("born", "<u2"), ("counts", "<i8", (width,))])
+
+
+def counts_among(keys: Ints, stored_keys: Ints, stored_counts: Ints) -> Ints:
+    """The counts of sorted keys, shaped (columns, keys) as the stored ones are; zero for those not stored."""
+    counts = np.zeros((len(stored_counts), len(keys)), np.int64)
+    wanted, found = find_sorted(keys, stored_keys)
+    for column, stored in zip(counts, stored_counts, strict=True):
+        column[wanted] = stored[found]
+    return counts
+
+
+class TokenTable:
+    """Lives within one transaction of the database."""
+
+    def __init__(self, database: Database, width: int) -> None:
+        self._database = database
+        self._width, self._type = width, record_type(width)
+        self._directory = np.frombuffer(database.get("directory"), "<i8")
+
+    @staticmethod
+    def create(database: Database) -> None:
+        database.put("directory", bytes(8))
+        database.sql.execute("INSERT INTO tokens VALUES (0, 0, x'')")
+
+    @property
+    def bucket_count(self) -> int:
+        return len(self._directory)
+
+    def load(self, keys: Ints) -> Ints:
+        """The counts of sorted keys, shaped (columns, keys)."""
+        counts = np.empty((self._width, len(keys)), np.int64)
+        for buckets, span in self._slabs(keys):
+            records = self._read(buckets)
+            counts[:, span] = counts_among(keys[span], records["key"].copy(), records["counts"].T)
+        return counts
+
+    def load_all(self, tokens: int) -> tuple[Ints, Ints]:
+        """The keys and counts of a table that holds so many tokens."""
+        keys, counts = np.empty(tokens, np.int64), np.empty((self._width, tokens), np.int64)
+        stop = 0
+        for records in self.records():
+            start, stop = stop, stop + len(records)
+            if stop <= tokens:
+                keys[start:stop], counts[:, start:stop] = records["key"], records["counts"].T
+        if stop != tokens:
+            raise self._database.damaged("its counts do not match its summary")
+        return keys, counts
+
+    def save(self, keys: Ints, counts: Ints, today: int) -> None:
+        """Set the counts of sorted keys. A token with no counts left is dropped."""
+        for buckets, span in self._slabs(keys):
+            old = self._read(buckets)
+            new = np.empty(span.stop - span.start, self._type)
+            new["key"], new["born"], new["counts"] = keys[span], today, counts[:, span].T
+            replacing, replaced = find_sorted(keys[span], old["key"])
+            new["born"][replacing] = old["born"][replaced]
+            self._write(buckets, _merged(np.delete(_opaque(old), replaced), new[counts[:, span].any(axis=0)]))
+
+    def insert(self, records: Records) -> None:
+        """Add sorted records whose keys are not in the table."""
+        for buckets, span in self._slabs(records["key"]):
+            self._write(buckets, _merged(self._read(buckets), records[span]))
+
+    def records(self) -> Iterator[Records]:
+        """Every record in order of key, some thousands of buckets at a time."""
+        return map(self._read, self._all_buckets())
+
+    def rewrite(self, change: Callable[[Records], Records]) -> None:
+        """Pass every record through a change, which may drop records or widen them. Then open the table anew."""
+        for buckets in self._all_buckets():
+            records = change(self._read(buckets))
+            self._database.sql.execute("DELETE FROM tokens WHERE first_key BETWEEN ? AND ?", _ends(buckets))
+            self._directory = np.setdiff1d(self._directory, buckets[1:], assume_unique=True)
+            self._database.put("directory", self._directory.tobytes())
+            self._write(buckets[:1], records)
+
+    def _all_buckets(self) -> list[Ints]:
+        return np.split(self._directory, range(_BUCKETS_AT_ONCE, self.bucket_count, _BUCKETS_AT_ONCE))
+
+    def _slabs(self, keys: Ints) -> Iterator[tuple[Ints, slice]]:
+        """Runs of the buckets that hold the keys, each with its share of them."""
+        directory = self._directory
+        if len(keys) < len(directory):
+            homes = np.searchsorted(directory, keys, side="right") - 1
+            starts = np.flatnonzero(np.diff(homes, prepend=-1))
+            buckets = directory[homes[starts]]
+        else:
+            starts = np.searchsorted(keys, directory)
+            used = np.diff(starts, append=len(keys)) > 0
+            buckets, starts = directory[used], starts[used]
+        cuts = [*starts[::_BUCKETS_AT_ONCE].tolist(), len(keys)]
+        for number, (start, stop) in enumerate(pairwise(cuts)):
+            yield buckets[number * _BUCKETS_AT_ONCE :][:_BUCKETS_AT_ONCE], slice(start, stop)
+
+    def _read(self, buckets: Ints) -> Records:
+        query = "SELECT checksum, records FROM tokens WHERE first_key IN ({}) ORDER BY first_key"
+        blobs = self._database.verified(self._database.select_in(query, buckets.tolist()))
+        if len(blobs) != len(buckets):
+            raise self._database.damaged("some counts are missing")
+        return np.frombuffer(b"".join(blobs), self._type)
+
+    def _write(self, buckets: Ints, records: Records) -> None:
+        keys, size = records["key"], records.itemsize
+        capacity = max(_BUCKET_BYTES // size, 8)
+        cuts = np.searchsorted(keys, buckets)
+        sizes = np.diff(cuts, append=len(keys))
+        splits = [
+            cuts[full] + np.arange(1, pieces) * sizes[full] // pieces
+            for full in np.flatnonzero(sizes > capacity)
+            for pieces in [-(-sizes[full] * 8 // (capacity * 7))]
+        ]
+        if splits:
+            added = keys[np.concatenate(splits)]
+            buckets = np.sort(np.concatenate([buckets, added]), kind="stable")
+            self._directory = np.sort(np.concatenate([self._directory, added]), kind="stable")
+            self._database.put("directory", self._directory.tobytes())
+            cuts = np.searchsorted(keys, buckets)
+        data = records.tobytes()
+        blobs = (data[start:stop] for start, stop in pairwise([*(cuts * size).tolist(), len(data)]))
+        self._database.sql.executemany(
+            "INSERT INTO tokens VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (first_key) DO UPDATE SET checksum = ?2, records = ?3",
+            ((key, zlib.crc32(blob), blob) for key, blob in zip(buckets.tolist(), blobs, strict=True)),
+        )
+
+
+def _ends(buckets: Ints) -> tuple[int, int]:
+    return int(buckets[0]), int(buckets[-1])
+
+
+def _opaque(records: Records) -> Records:
+    """numpy moves plain bytes many times faster than it moves fields."""
+    return records.view(f"V{records.itemsize}")
+
+
+def _merged(old: Records, new: Records) -> Records:
+    old = old.view(new.dtype)
+    if not len(old):
+        return new
+    return np.insert(_opaque(old), np.searchsorted(old["key"], new["key"]), _opaque(new)).view(new.dtype)
