@@ -43,7 +43,7 @@ class _LosesNoMail(click.Command):
     metavar="SECONDS",
     help="Give up on a verdict after this long. Default: 30.",
 )
-def command(model_path: str | None, cost: float, timeout: int) -> None:
+def command(model_path: str | None, cost: float | None, timeout: int) -> None:
     """Add a verdict to the headers of a message in a delivery pipe.
 
     If anything goes wrong, the whole message still comes out, with the verdict `error` and exit status 0.

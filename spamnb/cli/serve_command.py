@@ -42,7 +42,7 @@ def command(
     model_path: str | None,
     models_folder: str | None,
     allow_learning: bool,
-    cost: float,
+    cost: float | None,
     workers: int,
     max_size: int,
     timeout: int,

@@ -19,14 +19,14 @@ class _BrokenInput(TemporaryError):
     """Part of the message is missing, so the caller must keep its own copy."""
 
 
-def filter_message(model_path: str | None, cost: float, seconds: int) -> None:
+def filter_message(model_path: str | None, cost: float | None, seconds: int) -> None:
     """Raises TemporaryError if the message cannot be read or written, and nothing else."""
 
     def judge() -> Stamp:
         from spamnb.delivery.models import open_spam_model
 
         with open_spam_model(model_path) as model:
-            return Stamp.of(model.classify(b"".join(held), cost=cost), cost)
+            return Stamp.of(model.classify(b"".join(held), cost=cost), cost or model.cost)
 
     pieces = _read()
     held: list[bytes] = []

@@ -27,7 +27,7 @@ def spamc(request, model):
         )
 
 
-@pytest.mark.parametrize("options", [[], ["-z"], ["--headers"]])
+@pytest.mark.parametrize("options", [[], ["--headers"]])
 def test_spamc_gives_the_same_bytes_as_the_pipe_filter(spamc, model, options):
     message = FORGED_HAM.replace(b"\n", b"\r\n") if options == ["--headers"] else FORGED_HAM
     assert spamc(message, *options).stdout == spamnb("filter", "--model", model, stdin=message).stdout

@@ -23,7 +23,7 @@ _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
 
 class Service(NamedTuple):
     models: Models
-    cost: float
+    cost: float | None  # None: the model's own
     allow_learning: bool
     max_size: int
     timeout: float
@@ -35,7 +35,7 @@ class Service(NamedTuple):
         try:
             with open_model(request.user) as model:
                 verdict = model.classify(message, cost=self.cost, explain=request.verb == "REPORT")
-                stamp = Stamp.of(verdict, self.cost)
+                stamp = Stamp.of(verdict, self.cost or model.cost)
                 if request.verb == "REPORT_IFSPAM" and stamp.is_spam:
                     verdict = model.classify(message, cost=self.cost, explain=True)
         except Exception as error:
