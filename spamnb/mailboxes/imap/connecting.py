@@ -21,6 +21,16 @@ _PASSING_CODES = ("UNAVAILABLE", "INUSE", "LIMIT", "SERVERBUG")  # RFC 5530: not
 imaplib._MAXLINE = 1 << 27  # type: ignore[attr-defined]
 
 
+class _Client(IMAPClient):  # type: ignore[misc]
+    """Sends a folder's name back as it came, even if the server wrote it in something other than UTF-7."""
+
+    def _normalise_folder(self, name: bytes | str) -> bytes:
+        wire_name = name.encode() if isinstance(name, str) else name
+        if re.search(rb"[\r\n\0]", wire_name):
+            raise IMAPClient.Error("its name holds a line break")
+        return b'"%b"' % re.sub(rb'(["\\])', rb"\\\1", wire_name)
+
+
 class Connector:
     def __init__(self, url: ImapUrl, login: Login) -> None:
         self._url, self._oauth2 = url, login.oauth2
@@ -49,11 +59,11 @@ class Connector:
     def _open(self) -> IMAPClient:
         url, client = self._url, None
         try:
-            client = IMAPClient(
+            client = _Client(
                 url.host, url.port, ssl=url.scheme == "imaps", ssl_context=self._trust, timeout=TIMEOUT
             )
+            client.folder_encode = False
             client._imap.debug = 0  # IMAPClient has every line and message formatted for a log
-            client.folder_encode = False  # a name goes back as it came, even if it is not valid UTF-7
             if url.scheme == "imap":
                 self._start_tls(client)
             return client

@@ -6,6 +6,7 @@ from email.utils import mktime_tz, parsedate_tz
 from itertools import groupby
 from typing import NamedTuple
 
+from spamnb.errors import DataError, SpamnbError
 from spamnb.mailboxes.faults import too_large
 from spamnb.mailboxes.imap.session import Dismissed, Refused, Selected, Session
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES
@@ -26,7 +27,7 @@ class Fetched(NamedTuple):
     uid: int
     data: bytes = b""
     arrival: float | None = None
-    fault: str | None = None  # why there is no data
+    fault: SpamnbError | None = None  # why there is no data
 
 
 def fetch(session: Session, selected: Selected, uids: Sequence[int]) -> Iterator[Fetched]:
@@ -50,7 +51,7 @@ def _together(session: Session, selected: Selected, uids: Sequence[int]) -> Iter
     }
     for batch in batches([(uid, sizes[uid]) for uid in uids if uid in sizes]):
         if sizes[batch[0]] > MAX_MESSAGE_BYTES:
-            yield Fetched(batch[0], fault=str(too_large(MAX_MESSAGE_BYTES)))
+            yield Fetched(batch[0], fault=too_large(MAX_MESSAGE_BYTES))
             continue
         # Another client's change of flags comes as a response of its own, with no date.
         responses = _ask(session, selected, batch, "INTERNALDATE BODY.PEEK[]")
@@ -66,12 +67,12 @@ def _one_by_one(session: Session, selected: Selected, uids: Sequence[int]) -> It
             yield from _together(session, selected, [uid])
             dismissals = 0
         except Refused as error:
-            yield Fetched(uid, fault=f"unreadable: {error}")
+            yield Fetched(uid, fault=Refused(f"unreadable: {error}"))
         except Dismissed:
             dismissals += 1
             if dismissals > MOST_DISMISSALS:
                 raise
-            yield Fetched(uid, fault="unreadable: the server hangs up when asked for it")
+            yield Fetched(uid, fault=Refused("unreadable: the server hangs up when asked for it"))
 
 
 def batches(sizes: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
@@ -121,7 +122,7 @@ def responses_in(pieces: Sequence[bytes | tuple[bytes, bytes] | None]) -> Iterat
 
 def _message(uid: int, text: bytes, data: bytes | None) -> Fetched:
     if not data:
-        return Fetched(uid, fault="not mail: the server sent nothing for it")
+        return Fetched(uid, fault=DataError("not mail: the server sent nothing for it"))
     written = _DATE.search(text)
     try:
         date = parsedate_tz(written[1].decode()) if written else None

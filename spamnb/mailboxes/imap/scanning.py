@@ -77,10 +77,10 @@ class AccountScan:
         wanted = [uid for uid in uids if alone or not self._known(places[uid])]
         now = time.time()
         for uid, data, arrival, fault in fetch(self._session, selected, wanted):
-            name = f"{folder_url};UIDVALIDITY={selected.uid_validity}/;UID={uid}"
+            name = url.of_message(folder.name, selected.uid_validity, uid)
             if fault:
                 row.messages -= 1
-                self._survey.problems.append((name, fault))
+                self._survey.problems.append((name, str(fault)))
             else:
                 yield Mail(name, row.label, row.name, len(data), arrival, now, data, places[uid], alone)
 

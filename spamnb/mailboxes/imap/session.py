@@ -117,6 +117,22 @@ class Session:
         with self.talking() as client:
             return sorted(client.search(criteria))
 
+    def idle(self, seconds: float) -> None:
+        """Waits until the server has news of the selected folder, or the time is up."""
+        with self.talking() as client:
+            try:
+                client.idle()
+            except IMAPClient.Error as error:
+                # News may come before the server's go-ahead (RFC 2177), which IMAPClient takes for a fault.
+                if "Unexpected IDLE response: b'* " not in str(error):
+                    raise
+                while client._imap._get_response():
+                    if client._imap.tagged_commands[client._idle_tag]:
+                        return
+            else:
+                client.idle_check(seconds)
+            client.idle_done()
+
     def _drop(self) -> None:
         hang_up(self._client)
         self._client = self._selected = None

@@ -1,6 +1,7 @@
 """IMAP URLs, after RFC 5092. No error here quotes the URL: a faulty one may hold a password."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
@@ -31,6 +32,9 @@ class ImapUrl(NamedTuple):
         port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
         return f"{self.scheme}://{quote(self.user, '@+')}@{host}{port}/{_escaped(folder)}"
 
+    def of_message(self, folder: str, uid_validity: int, uid: int) -> str:
+        return f"{self.of_folder(folder)};UIDVALIDITY={uid_validity}/;UID={uid}"
+
 
 def parse_url(location: str) -> ImapUrl:
     # Judged on the bare text, since a password may hold any of the characters that end a URL's user part.
@@ -59,6 +63,7 @@ def parse_url(location: str) -> ImapUrl:
     return ImapUrl(parts.scheme, user, host, port, folder, uid_validity, uid)
 
 
+@lru_cache(maxsize=16)
 def _escaped(folder: str) -> str:
     """Escapes only what would be misread, so that a name in any script stays legible."""
     return re.sub(r"[%?#;@\x00-\x20]|/\Z", lambda found: quote(found[0], safe=""), folder)

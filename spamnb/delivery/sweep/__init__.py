@@ -1,0 +1,1 @@
+"""Moves new spam from an inbox to Junk, and learns from the messages that the user moves."""

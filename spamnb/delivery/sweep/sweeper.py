@@ -1,0 +1,179 @@
+"""One pass over an account: learn from the user's moves, then judge the inbox's new mail."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from spamnb.delivery.log import cause_of
+from spamnb.delivery.sweep.corrections import Corrections
+from spamnb.delivery.sweep.events import Judged, Note, Report
+from spamnb.delivery.sweep.mailbox import Folder, Mailbox
+from spamnb.delivery.sweep.memory import Memory
+from spamnb.delivery.sweep.moves import Moves, Suspects
+from spamnb.delivery.sweep.visit import Arrival, Visit
+from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError
+from spamnb.filter import Filter
+from spamnb.settings import HAM, SPAM
+from spamnb.store.ledger import Ledger
+
+
+class Sweeper:
+    def __init__(
+        self,
+        mailbox: Mailbox,
+        model: Filter,
+        report: Report,
+        *,
+        cost: float | None = None,
+        dry_run: bool = False,
+    ) -> None:
+        self._mailbox, self._model, self._report = mailbox, model, report
+        self._cost, self._dry_run = cost, dry_run
+        self._memory = Memory(model.notebook(f"sweep {mailbox.name!a}"), lasting=not dry_run)
+        self._corrections = Corrections(model, self._memory, report, self._was_trained_here, dry_run)
+        self._failed: set[str] = set()  # not tried again until the next run
+        self._in_junk: dict[Folder, list[str]] = {}
+
+    def sweep(self) -> int:
+        """Returns how many messages were judged."""
+        folders = self._mailbox.folders()
+        if not folders or folders[0].kind != "inbox":
+            raise MissingError(f"{self._mailbox.name} has no inbox")
+        # Junk is listed last. A message dragged out meanwhile is then missed for one pass, and not doubled.
+        inbox = self._visit(folders[0])
+        ordinary = list(self._ordinary_visits(folders))
+        self._in_junk = {}
+        for folder in folders:
+            if folder.kind == "junk":
+                self._read_junk(folder)
+        for visit in ordinary:
+            for arrival in self._unexplained(visit):
+                visit.seen[arrival.key] = ""
+            self._save(visit)
+        moves = Moves(self._mailbox, self._memory, inbox, self._report)
+        judged, suspects = self._judge(inbox, moves)
+        if self._dry_run:
+            self._pretend(inbox, suspects)
+        else:
+            self._move(inbox, suspects, moves)
+        self._save(inbox)
+        return judged
+
+    def _visit(self, folder: Folder) -> Visit:
+        try:
+            return Visit(self._mailbox, folder, self._memory, self._report)
+        except InputOutputError as error:
+            raise InputOutputError(f"cannot read the folder {folder.name}: {error}") from None
+
+    def _ordinary_visits(self, folders: list[Folder]) -> Iterator[Visit]:
+        for folder in folders:
+            if folder.kind == "ordinary":
+                try:
+                    yield self._visit(folder)
+                except InputOutputError as error:
+                    self._report(Note(str(error)))
+
+    def _read_junk(self, folder: Folder) -> None:
+        visit = self._visit(folder)
+        for arrival in visit.arrivals(self._failed):
+            if self._survives(arrival, self._corrections.entered_junk, arrival, visit.is_first):
+                visit.seen[arrival.key] = arrival.fingerprint
+        self._save(visit)
+        self._in_junk[folder] = list(visit.seen.values())
+
+    def _copies(self) -> Counter[str]:
+        """How many of each message Junk holds."""
+        return Counter(fingerprint for held in self._in_junk.values() for fingerprint in held)
+
+    def _unexplained(self, visit: Visit, moves: Moves | None = None) -> Iterator[Arrival]:
+        """The folder's arrivals, except those that came from Junk."""
+        copies = self._copies()
+        visit.seen = {key: twin for key, twin in visit.seen.items() if not twin or twin in copies}
+        for arrival in visit.arrivals(self._failed):
+            if moves and moves.is_original(arrival.fingerprint, arrival.key):
+                yield arrival
+            elif arrival.fingerprint in copies:
+                # Many mail programs copy first and delete later, so look again once Junk's copy has gone.
+                visit.seen[arrival.key] = "" if visit.is_first else arrival.fingerprint
+            elif not self._corrections.came_from_junk(arrival):
+                yield arrival
+            elif self._survives(arrival, self._corrections.rescue, arrival):
+                visit.seen[arrival.key] = ""
+
+    def _judge(self, inbox: Visit, moves: Moves) -> tuple[int, Suspects]:
+        copies = self._copies()
+        suspects: Suspects = {}
+
+        def judge(arrival: Arrival) -> None:
+            verdict = self._verdict_on(arrival, half_moved=arrival.fingerprint in copies)
+            if verdict and verdict.action == "moved":
+                suspects.setdefault(arrival.fingerprint, {})[arrival.key] = verdict
+                return
+            if verdict:
+                if not self._dry_run:
+                    self._mailbox.mark_unsure(arrival.key)
+                self._report(verdict)
+            inbox.seen[arrival.key] = ""
+
+        judged = 0
+        for arrival in self._unexplained(inbox, moves):
+            if inbox.is_new_mail(arrival.key) or moves.is_original(arrival.fingerprint, arrival.key):
+                judged += self._survives(arrival, judge, arrival)
+            else:
+                inbox.seen[arrival.key] = ""
+        # The copy that an interrupted sweep made may have been dragged back, and come after its original.
+        for fingerprint in [each for each in suspects if self._corrections.was_rescued(each)]:
+            inbox.seen |= dict.fromkeys(suspects.pop(fingerprint), "")
+        return judged, suspects
+
+    def _verdict_on(self, arrival: Arrival, *, half_moved: bool) -> Judged | None:
+        """None for ham. A move that has put a copy in Junk is finished whatever the model says now."""
+        verdict = self._model.classify(arrival.raw, cost=self._cost).verdict
+        if not half_moved and (verdict == HAM or self._corrections.is_vouched_for(arrival)):
+            return None
+        explained = self._model.classify(arrival.raw, cost=self._cost, explain=True)
+        return Judged(arrival.heading, "moved" if half_moved or verdict == SPAM else "unsure", explained)
+
+    def _move(self, inbox: Visit, suspects: Suspects, moves: Moves) -> None:
+        inbox.record()
+        moves.begin(suspects)
+        if suspects:
+            junk = self._mailbox.junk_folder() or self._create_junk()
+            moves.transfer(junk, self._copies())
+            self._read_junk(junk)
+        moves.finish(self._copies())
+
+    def _pretend(self, inbox: Visit, suspects: Suspects) -> None:
+        for twins in suspects.values():
+            for key, judged in twins.items():
+                inbox.seen[key] = ""
+                self._report(judged)
+
+    def _create_junk(self) -> Folder:
+        try:
+            self._mailbox.create_junk_folder()
+            if not (junk := self._mailbox.junk_folder()):
+                raise InputOutputError("it is not among the folders afterwards")
+        except InputOutputError as error:
+            raise InputOutputError(f"there is no Junk folder, and creating one failed: {error}") from None
+        self._report(Note(f"created the folder {junk.name}"))
+        return junk
+
+    def _survives(self, arrival: Arrival, step: Callable[..., None], *arguments: object) -> bool:
+        """Takes a step that one odd message may make fail."""
+        try:
+            step(*arguments)
+        except Exception as error:
+            if isinstance(error, OSError | SpamnbError) and not isinstance(error, DataError):
+                raise
+            self._failed.add(arrival.heading.source)
+            self._report(Note(f"skipped {arrival.heading.source}: {cause_of(error)}", unfinished=True))
+            return False
+        return True
+
+    def _save(self, visit: Visit) -> None:
+        visit.record()
+        self._memory.save()
+
+    def _was_trained_here(self) -> bool:
+        database = self._model.database
+        return any(self._mailbox.holds(location) for location, *_ in database.read(Ledger(database).sources))

@@ -1,0 +1,139 @@
+"""What a sweep does to any account. A subclass supplies the `account` fixture."""
+
+from tests.delivery.sweep_support import ham, spam
+
+
+class SweepRules:
+    def test_spam_moves_to_junk_and_ham_stays(self, account):
+        account.deliver(spam("prize"))
+        account.deliver(ham("lunch"))
+        assert account.sweep() == ["moved"]
+        assert (account.names("INBOX"), account.names("Junk")) == (["lunch"], ["prize"])
+
+    def test_only_the_first_sweep_passes_over_read_mail(self, account):
+        account.deliver(spam("old"), read=True)
+        assert account.sweep() == []
+        account.deliver(spam("new"), read=True)
+        assert account.sweep() == ["moved"]
+        assert account.names("INBOX") == ["old"]
+
+    def test_a_sweep_learns_nothing_from_its_own_moves(self, account):
+        account.deliver(spam("prize"))
+        assert (account.sweep(), account.sweep()) == (["moved"], [])
+        assert account.label_of(spam("prize")) is None
+
+    def test_unsure_mail_stays_and_is_reported_once(self, account):
+        account.deliver(spam("prize"))
+        assert (account.sweep(cost=1e300), account.sweep(cost=1e300)) == (["unsure"], [])
+        assert account.names("INBOX") == ["prize"]
+
+    def test_a_message_dragged_into_junk_is_spam(self, account):
+        account.deliver(ham("sly"))
+        account.sweep()
+        account.drag("sly", "INBOX", "Junk")
+        assert (account.sweep(), account.sweep()) == (["spam"], [])
+        assert account.label_of(ham("sly")) == "spam"
+
+    def test_a_message_dragged_back_is_ham_and_is_never_moved_again(self, account):
+        account.deliver(spam("wanted"))
+        account.sweep()
+        account.drag("wanted", "Junk", "INBOX")
+        assert account.sweep(cost=1e-300) == ["ham"]
+        account.drag("wanted", "INBOX", "Archive")
+        account.sweep()
+        account.drag("wanted", "Archive", "INBOX")
+        assert account.sweep(cost=1e-300) == []
+        assert (account.names("INBOX"), account.label_of(spam("wanted"))) == (["wanted"], "ham")
+
+    def test_a_drag_to_any_ordinary_folder_teaches_ham_and_a_drag_back_spam(self, account):
+        account.deliver(spam("doubt"))
+        account.sweep()
+        account.drag("doubt", "Junk", "Archive")
+        assert account.sweep() == ["ham"]
+        account.drag("doubt", "Archive", "Junk")
+        assert account.sweep() == ["spam"]
+        assert account.label_of(spam("doubt")) == "spam"
+
+    def test_junk_to_trash_teaches_nothing(self, account):
+        account.deliver(spam("prize"))
+        account.sweep()
+        account.drag("prize", "Junk", "Trash")
+        assert account.sweep() == []
+        assert account.label_of(spam("prize")) is None
+
+    def test_a_drag_that_is_caught_between_its_copy_and_its_delete_is_not_undone(self, account):
+        account.deliver(spam("wanted"))
+        account.sweep()
+        account.copy("wanted", "Junk", "INBOX")
+        assert account.sweep() == []
+        account.mark_deleted("wanted", "Junk")
+        assert account.sweep() == ["ham"]
+        assert account.names("INBOX") == ["wanted"]
+
+    def test_a_second_delivery_of_junked_spam_is_no_rescue(self, account):
+        account.deliver(spam("prize"))
+        account.sweep()
+        account.expunge("prize", "Junk")
+        account.deliver(spam("prize", delivery="2"))
+        assert account.sweep() == ["moved"]
+
+    def test_identical_twins_both_move(self, account):
+        account.deliver(spam("twin"))
+        account.deliver(spam("twin"))
+        assert account.sweep() == ["moved", "moved"]
+        assert (account.names("INBOX"), account.names("Junk")) == ([], ["twin", "twin"])
+
+    def test_a_copy_filed_on_delivery_is_no_rescue(self, account):
+        account.sweep()
+        account.deliver(spam("prize"))
+        account.deliver(spam("prize"), "Archive")
+        assert account.sweep() == ["moved"]
+        account.expunge("prize", "Junk")
+        assert account.sweep() == []
+
+    def test_drags_between_training_and_the_first_sweep_are_learned(self, account):
+        account.deliver(spam("wanted"), "Junk")
+        account.deliver(spam("filed"), "Junk", read=True)
+        account.deliver(ham("sly"))
+        account.train()
+        account.drag("wanted", "Junk", "INBOX")
+        account.drag("filed", "Junk", "Archive")
+        account.drag("sly", "INBOX", "Junk")
+        assert account.sweep(cost=1e-300) == ["spam", "ham", "ham"]
+        assert account.names("INBOX") == ["wanted"]
+
+    def test_spam_that_training_took_for_ham_still_moves(self, account):
+        account.deliver(spam("prize"))
+        account.train()
+        assert account.label_of(spam("prize")) == "ham"
+        assert account.sweep(cost=1e-300) == ["moved"]
+
+    def test_a_correction_to_ham_stops_a_move_and_one_to_spam_does_not(self, account):
+        for name, label in (("wanted", "ham"), ("prize", "spam")):
+            account.deliver(spam(name))
+            account.correct(spam(name), label)
+        assert account.sweep(cost=1e-300) == ["moved"]
+        assert account.names("INBOX") == ["wanted"]
+
+    def test_a_first_sweep_does_not_overrule_a_correction(self, account):
+        account.deliver(ham("wanted"), "Junk")
+        account.correct(ham("wanted"), "ham")
+        assert account.sweep() == []
+
+    def test_a_dry_run_reports_the_same_and_changes_nothing(self, account):
+        account.deliver(ham("sly"), "Junk")
+        account.deliver(spam("prize"))
+        before = account.model.read_bytes()
+        assert account.sweep(dry_run=True, cost=1) == ["spam", "moved"]
+        assert (account.names("INBOX"), account.model.read_bytes()) == (["prize"], before)
+        assert account.sweep(cost=1) == ["spam", "moved"]
+
+    def test_a_message_past_a_limit_is_reported_once_and_stops_nothing(self, account):
+        account.deliver(b"Content-Type: text/html\n\n" + b"<b>x</b>\n" * 120_000)
+        account.deliver(spam("prize"))
+        assert (account.sweep(), account.sweep()) == (["note", "moved"], [])
+
+    def test_mail_that_another_program_marked_as_deleted_is_left_alone(self, account):
+        account.deliver(spam("doomed"))
+        account.mark_deleted("doomed", "INBOX")
+        assert account.sweep() == []

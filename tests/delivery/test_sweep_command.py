@@ -1,0 +1,85 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from spamnb.delivery.sweep import watching
+from spamnb.errors import AccessError, TemporaryError
+from tests.delivery.sweep_support import MaildirAccount, ham, spam
+from tests.support import SAMPLE, SPAMNB, spamnb, spamnb_json
+
+
+@pytest.fixture
+def account(tmp_path):
+    return MaildirAccount(tmp_path)
+
+
+def test_each_move_is_printed_with_its_reasons_and_without_control_characters(account):
+    account.deliver(spam("prize").replace(b"Subject: ", b"Subject: \x1b[2J"))
+    done = spamnb("sweep", *account.arguments, "--cost", 1)
+    [line] = done.stdout.decode().splitlines()
+    assert line.startswith("moved ") and "URGENT" in line and line.endswith(")")
+    assert line.isprintable()
+    assert b"1 new message: 1 moved, 0 unsure; 0 corrections learned" in done.stderr
+
+
+def test_json_has_a_line_for_each_move_and_each_correction(account):
+    account.deliver(ham("sly"), "Junk")
+    account.deliver(spam("prize"))
+    [source] = account.files("INBOX")
+    learned, moved = spamnb_json("sweep", *account.arguments, "--dry-run")
+    assert (learned["action"], learned["label"], learned["folder"]) == ("learned", "spam", "Junk")
+    assert (moved["action"], moved["source"], moved["dry_run"]) == ("moved", str(source), True)
+    assert moved["probability"] > 0.99 and moved["evidence"][0]["weight"] > 0
+
+
+def test_a_watch_sweeps_new_mail_keeps_other_sweeps_out_and_stops_cleanly(account):
+    account.deliver(spam("first"))
+    command = [SPAMNB, "sweep", *account.arguments, "--watch", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
+        try:
+            assert json.loads(watch.stdout.readline())["action"] == "moved"
+            assert b"another sweep" in spamnb("sweep", *account.arguments, expect=75).stderr
+            spamnb("sweep", *account.arguments, "--dry-run")
+            account.deliver(spam("second"), "Trash")
+            account.files("Trash")[0].rename(account.path("INBOX") / "new" / "1800000000.test")
+            assert json.loads(watch.stdout.readline())["action"] == "moved"
+        finally:
+            watch.send_signal(signal.SIGTERM)
+    assert watch.returncode == 0
+    assert account.names("Junk") == ["first", "second"]
+
+
+def test_a_watch_backs_off_while_the_network_is_down_and_gives_up_on_a_refused_login(monkeypatch):
+    outcomes = iter([*[TemporaryError("down")] * 11, None, TemporaryError("down"), AccessError("no")])
+    pauses = []
+    monkeypatch.setattr(watching.time, "sleep", pauses.append)
+
+    def sweep():
+        if error := next(outcomes):
+            raise error
+
+    with pytest.raises(AccessError):
+        watching.watch(sweep, wait=lambda: None)
+    assert pauses[:11] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+    assert pauses[-1] == 1
+
+
+def test_what_is_not_an_account_is_refused(account, tmp_path):
+    for location, status, cause in (
+        (tmp_path / "absent", 66, b"no such folder"),
+        (SAMPLE / "new-spam.eml", 2, b"neither a Maildir"),
+        ("imaps://me@127.0.0.1/Junk", 2, b"whole account"),
+        ("imaps://me:hunter2@127.0.0.1", 2, b"password in an IMAP URL"),
+        ("pop3://me:hunter2@127.0.0.1", 2, b"imaps://"),
+    ):
+        said = spamnb("sweep", location, "--model", account.model, expect=status).stderr
+        assert cause in said and b"hunter2" not in said
+
+
+def test_a_model_of_other_classes_is_refused(account, tmp_path):
+    model = tmp_path / "topics.model"
+    classes = [f"--class=work={SAMPLE / 'new-ham.eml'}", f"--class=offers={SAMPLE / 'new-spam.eml'}"]
+    spamnb("train", "--model", model, *classes)
+    assert b"offers" in spamnb("sweep", account.location, "--model", model, expect=65).stderr
