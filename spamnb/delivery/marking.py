@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 from spamnb.delivery.stamp import Stamp
 
+_PIECE_BYTES = 1 << 18
 _BOM = rb"(?:\xef\xbb\xbf)?"
 _ENVELOPE = re.compile(_BOM + rb"From (?![ \t]*:)[^\n]*\n")
 _INDENTED_LINES_BEFORE_A_FIELD = re.compile(rb"(?:[ \t][^\n]*\n)++(?=[!-9;-~]+[ \t]*:)")
@@ -18,8 +20,14 @@ _OWN_FIELD = re.compile(
 _HEADER_END = {b"\n": re.compile(rb"\n\n"), b"\r\n": re.compile(rb"\n\r?\n"), b"\r": re.compile(rb"\r\r")}
 
 
+def pieces_of(source: BinaryIO) -> Iterator[bytes]:
+    """Pieces of bounded size that end where lines do, unless a line is longer than a piece."""
+    while piece := source.read(_PIECE_BYTES):
+        yield piece + source.readline(_PIECE_BYTES) if len(piece) == _PIECE_BYTES else piece
+
+
 def marked(pieces: Iterable[bytes], stamp: Stamp) -> Iterator[bytes]:
-    """The marked message, piece by piece. Pieces should end where lines do; one may be the whole."""
+    """The marked message, from pieces that end where lines do."""
     pieces = iter(pieces)
     piece = next(pieces, b"")
     envelope = _ENVELOPE.match(piece)

@@ -8,11 +8,9 @@ from itertools import chain
 from typing import NoReturn
 
 from spamnb.delivery.log import cause_of, log
-from spamnb.delivery.marking import marked
+from spamnb.delivery.marking import marked, pieces_of
 from spamnb.delivery.stamp import ERROR, Stamp
 from spamnb.errors import DataError, SpamnbError, TemporaryError
-
-_PIECE_BYTES = 1 << 20
 
 
 class _BrokenInput(TemporaryError):
@@ -50,8 +48,7 @@ def _read() -> Iterator[bytes]:
     try:
         os.set_blocking(0, True)  # or a pause in the input would look like its end
         with open(0, "rb", closefd=False) as source:
-            while piece := source.read(_PIECE_BYTES):
-                yield piece + source.readline(_PIECE_BYTES) if len(piece) == _PIECE_BYTES else piece
+            yield from pieces_of(source)
     except (OSError, MemoryError) as error:
         raise _BrokenInput(f"cannot read the message: {str(error) or 'out of memory'}") from None
 

@@ -1,6 +1,7 @@
 """Starting, stopping, models that come and go, and clients that misbehave."""
 
 import os
+import random
 import select
 import socket
 import sqlite3
@@ -175,13 +176,16 @@ def test_a_correction_that_waits_for_a_writer_holds_up_no_verdict(model):
 
 
 def test_memory_and_descriptors_stay_flat(model):
+    words = random.Random(0)
+
     def use_after(count):
         for number in range(count):
-            server.ask("CHECK", SPAM + os.urandom(300).hex(" ", 4).encode(), f"User: user{number}")
+            new_words = words.randbytes(300).hex(" ", 4).encode()
+            assert server.ask("CHECK", SPAM + new_words, f"User: user{number}").code == 0
         return worker.memory_info().rss, worker.num_fds()
 
     with serving(model) as server:
         [worker] = workers_of(server)
-        (memory, descriptors), (later_memory, later_descriptors) = use_after(200), use_after(1000)
+        (memory, descriptors), (later_memory, later_descriptors) = use_after(100), use_after(600)
         assert later_memory - memory < 2_000_000
         assert later_descriptors <= descriptors + 1

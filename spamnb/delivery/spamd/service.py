@@ -1,12 +1,13 @@
 """What each verb does with a message."""
 
+import io
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from spamnb.delivery.log import cause_of, log
-from spamnb.delivery.marking import marked
+from spamnb.delivery.marking import marked, pieces_of
 from spamnb.delivery.models import Models
 from spamnb.delivery.spamd import protocol
 from spamnb.delivery.spamd.protocol import ProtocolError, Request
@@ -72,7 +73,7 @@ class Service(NamedTuple):
 def _marked_part(request: Request, message: bytes, stamp: Stamp) -> bytes:
     if request.verb == "HEADERS" and (body := _SPAMC_BODY_START.search(message)):
         message = message[: body.end()]
-    return b"".join(marked([message], stamp))
+    return b"".join(marked(pieces_of(io.BytesIO(message)), stamp))
 
 
 def _report(verdict: Verdict, stamp: Stamp) -> bytes:
