@@ -65,7 +65,7 @@ class SweepRules:
         account.deliver(spam("wanted"))
         account.sweep()
         account.copy("wanted", "Junk", "INBOX")
-        assert account.sweep() == []
+        assert (account.sweep(), account.sweep()) == (["note"], [])
         account.mark_deleted("wanted", "Junk")
         assert account.sweep() == ["ham"]
         assert account.names("INBOX") == ["wanted"]

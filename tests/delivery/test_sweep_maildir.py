@@ -114,6 +114,17 @@ def test_spam_that_was_learned_from_other_mail_is_no_rescue(account):
     assert account.sweep(cost=1) == ["moved"]
 
 
+def test_a_rebuilt_model_remembers_moves_and_rescues(account):
+    for name in ("prize", "wanted"):
+        account.deliver(spam(name))
+    account.sweep()
+    account.drag("wanted", "Junk", "Archive")
+    account.sweep()
+    spamnb("train", "--rebuild", "--model", account.model)
+    account.drag("wanted", "Archive", "INBOX")
+    assert account.sweep(cost=1e-300) == []
+
+
 def test_a_full_disk_leaves_the_message_for_the_next_sweep(account):
     account.deliver(spam("prize"))
     with mock.patch("os.link", side_effect=OSError(errno.ENOSPC, "No space left on device")):

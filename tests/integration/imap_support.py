@@ -91,6 +91,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     `cut(line)` sees each line that spamnb sends. It may return "before", to drop the connection at once, or
     "after", to let Dovecot carry the command out and drop the answer. `on_cut` runs just before the drop.
+    Bytes that it returns go to spamnb, as if Dovecot had said them first.
     """
 
     daemon_threads = True
@@ -126,14 +127,17 @@ class _Connection(socketserver.BaseRequestHandler):
                 if sender is dovecot:
                     client.sendall(data)
                 elif (line := line + data).endswith(b"\n"):
-                    if not self._pass_on(line, dovecot):
+                    if not self._pass_on(line, client, dovecot):
                         relay.on_cut()
                         return
                     line = b""
 
-    def _pass_on(self, line, dovecot):
+    def _pass_on(self, line, client, dovecot):
         self.server.lines.append(line)
         when = self.server.cut(line)
+        if isinstance(when, bytes):
+            client.sendall(when)
+            when = None
         if when != "before":
             dovecot.sendall(line)
         if when == "after":

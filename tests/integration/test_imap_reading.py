@@ -16,7 +16,8 @@ from tests.support import SAMPLE, spamnb, spamnb_json
 @pytest.fixture(scope="module")
 def server():
     folders = USUAL_FOLDERS + special_folder("Nope", "Junk") + special_folder("Everything", "All")
-    with running_dovecot("auth_mechanisms = plain xoauth2\n", folders=folders) as server:
+    public = "namespace {\ntype = public\nseparator = /\nprefix = Public/\nlocation = maildir:~/public\n}\n"
+    with running_dovecot("auth_mechanisms = plain xoauth2\n", folders=folders + public) as server:
         yield server
 
 
@@ -37,17 +38,19 @@ def scanned(account, location=None, survey=None, **login):
 
 def test_labels_come_from_flags_and_names_and_copies_are_left_out(account):
     awkward = 'Sales "2024" & \\more/Größe'
-    for folder in (awkward, "Pourriel", "Trash/Old"):
+    for folder in (awkward, "Pourriel", "Trash/Old", "Public/News", "NIL", "007"):
         account.create(folder)
     for folder in ("INBOX", "Nope", "Pourriel", "Trash", "Trash/Old", "Sent", "Drafts", "Everything"):
         account.deliver(ham(folder.replace("/", "")), folder)
     account.deliver(ham("awkward"), awkward)
+    account.deliver(ham("public"), "Public/News")
     account.deliver(ham("doomed"))
     account.mark_deleted("doomed", "INBOX")
     survey = Survey()
     labels = {name_of(mail.data): mail.label for mail in scanned(account, survey=survey)}
     assert labels == {"INBOX": "ham", "awkward": "ham", "Nope": "spam", "Pourriel": "spam"}
-    assert sum(row.messages for row in survey.folders.values() if row.skipped) == 6
+    assert sum(row.messages for row in survey.folders.values() if row.skipped) == 7
+    assert not survey.problems
 
 
 def test_reading_changes_no_flag_and_takes_the_servers_arrival_time(account):
@@ -165,6 +168,18 @@ def test_a_server_with_only_the_login_command_and_oauthbearer_serves_too(account
         account = account_on(server)
         assert scanned(account, server.url("a%20%22b%22")) == scanned(account, oauth2=True) == []
         assert 'user=<a "b">' in server.log and "method=OAUTHBEARER" in server.log
+
+
+@pytest.mark.parametrize(
+    ("goodbye", "kind"),
+    [(PASSWORD, AccessError), ("[UNAVAILABLE] later", TemporaryError)],
+    ids=["echo", "busy"],
+)
+def test_a_goodbye_at_login_is_judged_by_its_code_and_not_quoted(server, account, goodbye, kind):
+    said = at(b"AUTHENTICATE", f"* BYE {goodbye}\r\n".encode())
+    with relay_to(server, said) as relay, pytest.raises(kind) as refusal:
+        scanned(account, relay.url(account.user))
+    assert PASSWORD not in str(refusal.value)
 
 
 def test_a_wrong_password_is_not_repeated_even_in_a_traceback(account, monkeypatch):

@@ -252,6 +252,17 @@ def test_a_wait_ends_by_itself_with_or_without_idle(server, account, monkeypatch
     assert len(relay.sent(b"DONE")) == (0 if "imap_capability" in server.config.read_text() else 2)
 
 
+def test_news_that_comes_before_the_go_ahead_for_idle_ends_the_wait(server, account):
+    with (
+        relay_to(server, at(b"IDLE", b"* 0 RECENT\r\n")) as relay,
+        open_mailbox(relay.url(account.user), account.login) as mailbox,
+    ):
+        mailbox.listing(mailbox.folders()[0])
+        mailbox.wait()
+        assert mailbox.folders()
+    assert len(relay.sent(b"AUTHENTICATE")) == len(relay.sent(b"DONE")) == 1
+
+
 def test_a_watch_tries_a_wrong_password_once(server, account):
     with relay_to(server) as relay:
         spamnb("sweep", *through(relay, account), "--watch", "--password-command", "echo wrong", expect=77)

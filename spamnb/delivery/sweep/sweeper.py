@@ -1,5 +1,6 @@
 """One pass over an account: learn from the user's moves, then judge the inbox's new mail."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -14,6 +15,8 @@ from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError
 from spamnb.filter import Filter
 from spamnb.settings import HAM, SPAM
 from spamnb.store.ledger import Ledger
+
+RETRY_SECONDS = 3600  # how long a watch leaves a failed message alone: each try may cost a connection
 
 
 class Sweeper:
@@ -30,11 +33,15 @@ class Sweeper:
         self._cost, self._dry_run = cost, dry_run
         self._memory = Memory(model.notebook(f"sweep {mailbox.name!a}"), lasting=not dry_run)
         self._corrections = Corrections(model, self._memory, report, self._was_trained_here, dry_run)
-        self._failed: set[str] = set()  # not tried again until the next run
+        self._failed: set[str] = set()  # sources that could not be dealt with
+        self._retry_at = 0.0
         self._in_junk: dict[Folder, list[str]] = {}
 
     def sweep(self) -> int:
         """Returns how many messages were judged."""
+        if time.monotonic() >= self._retry_at:
+            self._failed.clear()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
         folders = self._mailbox.folders()
         if not folders or folders[0].kind != "inbox":
             raise MissingError(f"{self._mailbox.name} has no inbox")
@@ -94,6 +101,8 @@ class Sweeper:
             elif arrival.fingerprint in copies:
                 # Many mail programs copy first and delete later, so look again once Junk's copy has gone.
                 visit.seen[arrival.key] = "" if visit.is_first else arrival.fingerprint
+                if moves and visit.is_new_mail(arrival.key):
+                    self._report(Note(f"left {arrival.heading.source}: it may have been copied out of Junk"))
             elif not self._corrections.came_from_junk(arrival):
                 yield arrival
             elif self._survives(arrival, self._corrections.rescue, arrival):

@@ -6,6 +6,7 @@ import ssl
 from contextlib import suppress
 
 from imapclient import IMAPClient
+from imapclient.exceptions import LoginError
 
 from spamnb.errors import AccessError, DataError, MissingError, SpamnbError, TemporaryError, UsageError
 from spamnb.mailboxes.imap.login import Login
@@ -110,11 +111,13 @@ class Connector:
             else:
                 raise UsageError(f"{self._server} accepts only ASCII in user names and passwords")
         except (OSError, ValueError, IMAPClient.Error) as error:
-            raise self._refusal(error) from None
+            raise self._refusal(error, dismissed=was_dismissed(client)) from None
 
-    def _refusal(self, error: Exception) -> SpamnbError:
+    def _refusal(self, error: Exception, *, dismissed: bool) -> SpamnbError:
         """Leaves out the server's own words, which may repeat what it was sent."""
-        if isinstance(error.__context__ or error, OSError | IMAPClient.AbortError):
+        cause = error.__context__ if isinstance(error, LoginError) else error
+        # Some servers answer a wrong password by saying goodbye.
+        if isinstance(cause, OSError | IMAPClient.AbortError) and (self._has_worked or not dismissed):
             return TemporaryError(f"lost the connection to {self._server} while logging in")
         found = _RESPONSE_CODE.search(str(error))
         code = f" {found[0]}" if found else ""
@@ -139,6 +142,10 @@ def hang_up(client: IMAPClient | None) -> None:
     if client:
         with suppress(OSError):
             client.shutdown()
+
+
+def was_dismissed(client: IMAPClient) -> bool:
+    return "BYE" in client._imap.untagged_responses
 
 
 def text_of(error: Exception) -> str:

@@ -20,7 +20,7 @@ _USUAL_NAMES = {
 }
 _NOT_FOR_MAIL = {b"\\noselect", b"\\nonexistent"}
 
-ListRow = tuple[Sequence[bytes], bytes | None, bytes | str]  # flags, delimiter, name
+ListRow = tuple[Sequence[bytes], bytes | None, bytes | str | None]  # flags, delimiter, name
 
 
 class ServerFolder(NamedTuple):
@@ -36,7 +36,8 @@ def folders_in(rows: Iterable[ListRow], shared_prefixes: Sequence[bytes] = ()) -
     paths: dict[bytes, tuple[bytes, ...]] = {}
     flags: dict[tuple[bytes, ...], set[bytes]] = {}
     for listed_flags, delimiter, name in rows:
-        wire_name = name.encode() if isinstance(name, str) else name  # IMAPClient makes text of a number
+        # IMAPClient makes text of a name that is a number, and None of the name NIL.
+        wire_name = name if isinstance(name, bytes) else (name or "NIL").encode()
         if wire_name.upper() == INBOX.encode():
             wire_name = wire_name.upper()
         path = paths[wire_name] = tuple(wire_name.split(delimiter)) if delimiter else (wire_name,)

@@ -8,7 +8,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import ProtocolError
 
 from spamnb.errors import InputOutputError, SpamnbError, TemporaryError
-from spamnb.mailboxes.imap.connecting import Connector, hang_up, text_of
+from spamnb.mailboxes.imap.connecting import Connector, hang_up, text_of, was_dismissed
 from spamnb.mailboxes.imap.folders import ServerFolder, folders_in
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.imap.url import ImapUrl
@@ -59,7 +59,7 @@ class Session:
             self._selected = None
             raise Refused(text_of(error)) from None
         except (OSError, ValueError, ProtocolError, IMAPClient.AbortError) as error:
-            kind = Dismissed if "BYE" in client._imap.untagged_responses else TemporaryError
+            kind = Dismissed if was_dismissed(client) else TemporaryError
             self._drop()
             raise kind(f"lost the connection to {self.url.host}: {text_of(error)}") from None
         except IMAPClient.Error as error:
