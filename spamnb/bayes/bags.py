@@ -17,7 +17,6 @@ from spamnb.bayes.groups import GROUPS
 
 HASH_BITS = 50
 KEY_BITS = HASH_BITS + 3
-MAX_MESSAGES = 1 << (63 - KEY_BITS)
 
 _SIZES_BYTES = GROUPS * 8
 
@@ -29,11 +28,8 @@ class Bags:
     sizes: Ints  # (messages, groups): how many of the tokens belong to each
 
     @classmethod
-    def collect(cls, keys: Ints, rows: Ints, messages: int, *, counted: bool) -> "Bags":
-        """Bags from single occurrences: keys[i] is in message rows[i], of at most MAX_MESSAGES."""
-        found = rows << KEY_BITS
-        found |= keys
-        found.sort()
+    def collect(cls, found: Ints, messages: int, *, counted: bool) -> "Bags":
+        """Bags from sorted occurrences, each a key with the number of its message in the ten bits above."""
         starts = run_starts(found)
         counts = np.diff(np.flatnonzero(starts), append=len(found)) if counted else None
         found = found.compress(starts)

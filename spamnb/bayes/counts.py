@@ -34,7 +34,7 @@ class Totals:
         )
 
     def add_classes(self, more: int) -> None:
-        self.messages, self.absence = (np.pad(values, (0, more)) for values in (self.messages, self.absence))
+        self.messages, self.absence = np.pad(self.messages, (0, more)), np.pad(self.absence, (0, more))
         self.amounts = np.pad(self.amounts, ((0, more), (0, 0)))
         if self.histogram is not None:
             self.histogram = np.pad(self.histogram, ((0, more), (0, 0)))
@@ -57,12 +57,22 @@ class Counts:
         np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
         self.retally(self.keys[touched], before, self.table.take(touched, axis=1))
 
+    def add_one(self, tokens: Ints, sizes: Ints, label: int, weight: int) -> Ints:
+        """The short way for one message of the weighted method. Gives its tokens' new counts."""
+        seen = self.table.take(tokens, axis=1)
+        new = tokens[np.bitwise_or.reduce(seen) == 0]
+        self.totals.vocabulary += np.bincount(self.keys.take(new) >> HASH_BITS, minlength=GROUPS)
+        self.totals.amounts[label] += sizes * weight
+        seen[label] += weight
+        self.table[label][tokens] = seen[label]
+        return seen
+
     def retally(self, keys: Ints, before: Ints, after: Ints) -> None:
         """Bring the totals up to date with a change in the counts of some sorted keys."""
         groups = Bags(keys, None, np.diff(np.searchsorted(keys, _GROUP_EDGES))[None])
         totals = self.totals
         totals.amounts += groups.group_sums(after - before)[:, 0]
-        totals.vocabulary += groups.group_sums(after.any(axis=0).view(np.int8) - before.any(axis=0))[0]
+        totals.vocabulary += groups.group_sums(np.sign(after.sum(axis=0)) - np.sign(before.sum(axis=0)))[0]
         if totals.histogram is not None:
             if (lacking := after.max(initial=0) + 1 - totals.histogram.shape[1]) > 0:
                 totals.histogram = np.pad(totals.histogram, ((0, 0), (0, lacking)))

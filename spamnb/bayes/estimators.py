@@ -17,6 +17,8 @@ RARITY_UNIT = 1 << 24
 _LEAST_KNOWN = WEIGHT_UNIT // 25
 # Stands in for no smoothing at all. The estimates are the same to the last digit, and none is log 0.
 _NO_SMOOTHING = 1e-100
+_SAME_POOL = POOLING[:, POOL_OF_GROUP]
+_ALL_GROUPS = np.ones((GROUPS, GROUPS))
 
 
 class Estimates(NamedTuple):
@@ -43,28 +45,44 @@ def count_unit(settings: Settings) -> int:
 
 
 def estimate(settings: Settings, counts: Counts, bags: Bags) -> Estimates:
-    seen, totals = counts.table.take(bags.tokens, axis=1), counts.totals
-    overall = seen.sum(axis=0)
-    if settings.method == "bernoulli":
-        present, absent = _bernoulli(settings, seen, totals.messages)
-        return Estimates(overall > 0, present - absent, np.zeros((len(seen), GROUPS)))
+    seen = counts.table.take(bags.tokens, axis=1)
+    known, above = numerators(settings, counts, bags.tokens, seen)
+    times = known if bags.counts is None else known * (bags.counts / count_unit(settings))
+    return Estimates(times, above, denominators(settings, counts.totals))
 
-    if settings.method == "weighted":
-        known = overall >= _LEAST_KNOWN
-        amounts, vocabulary = totals.amounts @ _SAME_POOL, totals.vocabulary @ _SAME_POOL
-    else:
-        known = overall > 0
-        amounts, vocabulary = totals.amounts @ _ALL_GROUPS, totals.vocabulary @ _ALL_GROUPS
-    unit = count_unit(settings)
+
+def numerators(settings: Settings, counts: Counts, tokens: Ints, seen: Ints) -> tuple[Flags, Floats]:
+    """Which of the tokens are known, and the logarithm of their smoothed counts; seen holds the raw ones."""
+    overall = seen.sum(axis=0)
+    known = overall >= (_LEAST_KNOWN if settings.method == "weighted" else 1)
+    if settings.method == "bernoulli":
+        present, absent = _bernoulli(settings, seen, counts.totals.messages)
+        return known, present - absent
+    added = _added(settings)
     if settings.m_estimate:
-        added = settings.m_estimate * unit
-        frequency = overall / np.maximum(amounts.sum(axis=0), 1)[counts.keys[bags.tokens] >> HASH_BITS]
-        numerators, denominators = seen + (added * frequency + _NO_SMOOTHING), amounts + added
+        everything = np.maximum(_pooled(settings, counts.totals.amounts).sum(axis=0), 1)
+        smoothed = seen + (added * overall / everything[counts.keys[tokens] >> HASH_BITS] + _NO_SMOOTHING)
     else:
-        added = (settings.alpha or _NO_SMOOTHING) * unit
-        numerators, denominators = seen + added, amounts + added * np.maximum(vocabulary, 1)
-    times = known if bags.counts is None else known * (bags.counts / unit)
-    return Estimates(times, np.log(numerators, out=numerators), np.log(denominators))
+        smoothed = seen + added
+    return known, np.log(smoothed, out=smoothed)
+
+
+def denominators(settings: Settings, totals: Totals) -> Floats:
+    """The logarithm of each class's smoothed total, for the tokens of each group."""
+    if settings.method == "bernoulli":
+        return np.zeros(totals.amounts.shape)
+    times = 1 if settings.m_estimate else np.maximum(_pooled(settings, totals.vocabulary), 1)
+    logs: Floats = np.log(_pooled(settings, totals.amounts) + _added(settings) * times)
+    return logs
+
+
+def _added(settings: Settings) -> float:
+    return float(settings.m_estimate or settings.alpha or _NO_SMOOTHING) * count_unit(settings)
+
+
+def _pooled(settings: Settings, by_group: Ints) -> Floats:
+    """For each group, the sum over the groups that share its total."""
+    return by_group.dot(_SAME_POOL if settings.method == "weighted" else _ALL_GROUPS)  # type: ignore[no-any-return]
 
 
 def log_prior(totals: Totals) -> Floats:
@@ -75,9 +93,10 @@ def log_prior(totals: Totals) -> Floats:
 def absence(settings: Settings, counts: Counts) -> Floats:
     """Bernoulli: the sum over the whole vocabulary of log P(token absent | class)."""
     totals = counts.totals
+    tokens: Ints | Flags
     if totals.histogram is None:
         # An m-estimate ties the classes together, so this needs counts that hold every token.
-        seen, tokens = counts.table, counts.table.any(axis=0)
+        seen, tokens = counts.table, counts.table.sum(axis=0) > 0
     else:
         seen, tokens = np.arange(totals.histogram.shape[1])[None], totals.histogram.copy()
         tokens[:, 0] = totals.vocabulary.sum() - tokens.sum(axis=1)
@@ -94,7 +113,3 @@ def _bernoulli(settings: Settings, seen: Ints, messages: Ints) -> tuple[Floats, 
     present = np.maximum(seen + for_presence, _NO_SMOOTHING)
     absent = np.maximum(messages[:, None] - seen + for_absence, _NO_SMOOTHING)
     return np.log(present / (present + absent)), np.log(absent / (present + absent))
-
-
-_SAME_POOL = POOLING[:, POOL_OF_GROUP]
-_ALL_GROUPS = np.ones((GROUPS, GROUPS))

@@ -7,8 +7,8 @@ import numpy as np
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.counts import Counts
-from spamnb.bayes.estimators import WEIGHT_UNIT, Estimates, estimate
-from spamnb.bayes.groups import POOL_WEIGHTS, POOLING, POOLS
+from spamnb.bayes.estimators import WEIGHT_UNIT, Estimates, denominators, numerators
+from spamnb.bayes.groups import FIRST_GROUP_OF_POOL, GROUPS, POOL_WEIGHTS, POOLING, POOLS
 from spamnb.settings import Settings
 
 _MARGIN = 0.5
@@ -24,13 +24,15 @@ _MOST_KEPT_YOUNG = 3000
 
 
 def pool_scores(estimates: Estimates, bags: Bags) -> tuple[Floats, Floats]:
-    """Scores shaped (classes, messages, pools), and the factors by which the log-likelihoods were damped.
-
-    Tokens repeat each other, so n of them count as the square root of n.
-    """
+    """Scores shaped (classes, messages, pools), and the factors by which the log-likelihoods were damped."""
     likelihoods, known = estimates.by_group(bags)
-    damping = POOL_WEIGHTS / np.sqrt(np.maximum(known @ POOLING, 1))
+    damping = _damping(known @ POOLING, POOL_WEIGHTS)
     return likelihoods @ POOLING * damping, damping
+
+
+def _damping(known: Floats, weights: Floats) -> Floats:
+    """Tokens repeat each other, so n of them count as the square root of n."""
+    return weights / np.sqrt(np.maximum(known, 1.0))
 
 
 def learn_in_turn(
@@ -38,31 +40,67 @@ def learn_in_turn(
 ) -> tuple[Ints, Floats]:
     """Score each message, then add it. Gives its weight, and its held-out scores as (classes, pools).
 
-    The scores are NaN where the model had not yet seen the message's class and one other.
+    The scores are relative to the first class, and NaN until the model has seen their class and another.
     """
     messages = counts.totals.messages.tolist()
-    weights = np.zeros(len(bags), np.int64)
-    held_out = np.empty((len(messages), len(bags), POOLS))
-    honest = np.zeros(len(bags), np.bool_)
-    row, ahead = 0, 1
-    while row < len(bags):
-        # Most messages change nothing, so several are scored at once, and again from the first that does.
-        some, first = bags.between(row, row + ahead), row
-        scores = pool_scores(estimate(settings, counts, some), some)[0]
-        held_out[:, row : row + ahead] = scores
-        for logits in scores.sum(axis=2).T.tolist():
-            label = labels.item(row)
-            honest[row] = 0 < messages[label] < sum(messages)
-            weights[row] = weight = _weight(logits, label, messages, trusted[row])
-            messages[label] += 1
-            row += 1
-            if weight:
-                counts.add(bags.between(row - 1, row), labels[row - 1 : row], weights[row - 1 : row])
-                break
-        ahead = min(max(ahead + (1 if not weight else -1 if row - first < ahead else 0), 1), 32)
-    held_out -= held_out[0]
-    held_out[:, ~honest] = np.nan
-    return weights, held_out.transpose(1, 0, 2)
+    learner = _Learner(settings, counts, bags)
+    weights, unscored = [], []
+    for row, label in enumerate(labels.tolist()):
+        if not 0 < messages[label] < sum(messages):
+            unscored.append(row)
+        weights.append(weight := _weight([0.0, *learner.score(row)], label, messages, trusted[row]))
+        messages[label] += 1
+        if weight:
+            learner.add(label, weight)
+    held_out = np.pad(learner.scores.transpose(0, 2, 1), ((0, 0), (1, 0), (0, 0)))
+    held_out[unscored] = np.nan
+    return np.array(weights, np.int64), held_out
+
+
+class _Learner:
+    """Keeps each token's estimates at hand, so that scoring one message takes few steps."""
+
+    def __init__(self, settings: Settings, counts: Counts, bags: Bags) -> None:
+        self._settings, self._counts, self._bags = settings, counts, bags
+        classes = len(counts.table)
+        self.scores = np.empty((len(bags), POOLS, classes - 1))
+        # A row a token: whether it is known, then each later class's numerator less the first's.
+        self._terms = np.zeros((len(counts.keys), classes))
+        self._rows = self._terms.view(f"V{8 * classes}").ravel()  # whole rows are much quicker to set
+        self._bounds = bags.bounds[::GROUPS].tolist()
+        edges = np.cumsum(np.pad(bags.sizes, ((0, 0), (1, 0))), axis=1)
+        self._edges = np.ascontiguousarray(edges[:, [*FIRST_GROUP_OF_POOL, GROUPS]])
+        # An empty pool's sum is not zero, so its weight is.
+        self._weights = (POOL_WEIGHTS * (np.diff(self._edges) > 0))[:, :, None]
+        self._gathered = np.zeros((edges.max(initial=0) + 1, classes))
+        seen = np.flatnonzero(counts.table.any(axis=0))
+        self._refresh(seen, counts.table.take(seen, axis=1))
+
+    def score(self, row: int) -> list[float]:
+        self._row = row
+        self._tokens = tokens = self._bags.tokens[self._bounds[row] : self._bounds[row + 1]]
+        if self._settings.m_estimate:  # then every estimate changes with every message
+            self._refresh(tokens, self._counts.table.take(tokens, axis=1))
+        self._terms.take(tokens, 0, self._gathered[: len(tokens)], "clip")
+        sums = np.add.reduceat(self._gathered[: len(tokens) + 1], self._edges[row])
+        known = sums[:-1, :1]
+        likelihoods = sums[:-1, 1:] - known * self._denominators
+        scores = np.multiply(likelihoods, _damping(known, self._weights[row]), self.scores[row])
+        return list(map(sum, zip(*scores.tolist(), strict=True)))
+
+    def add(self, label: int, weight: int) -> None:
+        """Add the message that was scored last."""
+        seen = self._counts.add_one(self._tokens, self._bags.sizes[self._row], label, weight)
+        self._refresh(self._tokens, seen)
+
+    def _refresh(self, tokens: Ints, seen: Ints) -> None:
+        known, logs = numerators(self._settings, self._counts, tokens, seen)
+        terms = np.empty(logs.shape[::-1])
+        terms[:, 0] = known
+        np.multiply(logs[1:] - logs[0], known, terms.T[1:])
+        self._rows[tokens] = terms.view(self._rows.dtype).ravel()
+        below = denominators(self._settings, self._counts.totals).take(FIRST_GROUP_OF_POOL, axis=1)
+        self._denominators = (below[1:] - below[0]).T
 
 
 def _weight(logits: list[float], label: int, messages: list[int], trusted: bool) -> int:

@@ -53,14 +53,14 @@ def read_copy(mail: Mail, message: Message, settings: Settings) -> tuple[Copy, T
         mail.source,
         message.subject[:_HEADING_LENGTH],
         message.first.get(b"from", b"")[:_HEADING_LENGTH],
-        b"%b %b" % (texts.subject, texts.body),
+        texts.content,
         b"",
     )
     return copy, texts
 
 
 def with_bags(read: Sequence[tuple[Copy, Texts]], settings: Settings) -> list[Copy]:
-    bags = Tokens([texts for _, texts in read], settings.features).bags(counted=settings.counts_repeats)
+    bags = Tokens([texts for _, texts in read]).bags(counted=settings.counts_repeats)
     return [Copy(*copy[:-1], bag) for (copy, _), bag in zip(read, bags.pack(), strict=True)]
 
 
@@ -120,7 +120,7 @@ class Corpus:
             yield self._load(self._bounds[start : stop + 1])
             start = stop
 
-    def _arrange(self, index: np.ndarray) -> None:  # type: ignore[type-arg]
+    def _arrange(self, index: np.ndarray) -> None:
         # Ties go by identity, so that the order depends on neither labels nor paths.
         high, low = index["identity"].T
         by_identity = np.lexsort((index["turn"], low, high))

@@ -48,7 +48,7 @@ def read_bags(
 
 
 def bags_of(read: list[tuple[str, Texts]], settings: Settings, counted: bool, spelled: bool) -> BatchBags:
-    tokens = Tokens([texts for _, texts in read], settings.features)
+    tokens = Tokens([texts for _, texts in read])
     keys, bags = tokens.bags(counted=counted).indexed()
     return BatchBags([source for source, _ in read], keys, bags, tokens.spellings() if spelled else {})
 

@@ -9,10 +9,13 @@ from spamnb.features.words import PLAIN
 from spamnb.settings import Settings
 
 # Snowball's names for languages, and the codes of their stop word lists.
-_CODES = dict(
-    pair.split(":")
-    for pair in ["none:en", "porter:en", "english:en", "arabic:ar", "armenian:hy", "basque:eu", "catalan:ca", "czech:cs", "danish:da", "dutch:nl", "esperanto:eo", "estonian:et", "finnish:fi", "french:fr", "german:de", "greek:el", "hindi:hi", "hungarian:hu", "indonesian:id", "irish:ga", "italian:it", "lithuanian:lt", "norwegian:no", "persian:fa", "polish:pl", "portuguese:pt", "romanian:ro", "russian:ru", "spanish:es", "swedish:sv", "turkish:tr"]
+_NAMES_AND_CODES = (
+    "none:en porter:en english:en arabic:ar armenian:hy basque:eu catalan:ca czech:cs danish:da dutch:nl "
+    "esperanto:eo estonian:et finnish:fi french:fr german:de greek:el hindi:hi hungarian:hu indonesian:id "
+    "irish:ga italian:it lithuanian:lt norwegian:no persian:fa polish:pl portuguese:pt romanian:ro "
+    "russian:ru spanish:es swedish:sv turkish:tr"
 )
+_CODES = dict(pair.split(":") for pair in _NAMES_AND_CODES.split())
 
 
 def check_language(settings: Settings) -> None:
@@ -23,7 +26,7 @@ def check_language(settings: Settings) -> None:
 
 @cache
 def word_reducer(stopwords: bool, stem: str) -> Callable[[bytes], bytes]:
-    """A function that drops the stop words of a text and stems the rest."""
+    """A function that drops the stop words among plain words, and stems the rest."""
     import Stemmer
 
     if stem != "none" and stem not in Stemmer.algorithms():
@@ -32,7 +35,7 @@ def word_reducer(stopwords: bool, stem: str) -> Callable[[bytes], bytes]:
     stops = _stop_words(stem) if stopwords else frozenset()
 
     def reduce(text: bytes) -> bytes:
-        return b" ".join(stems([word for word in text.translate(PLAIN).split() if word not in stops]))
+        return b" ".join(stems([word for word in text.split() if word not in stops]))
 
     return reduce
 

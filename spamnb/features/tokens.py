@@ -1,140 +1,100 @@
 """Finds the tokens of a batch of messages. One message is a batch of one."""
 
 import string
-from collections.abc import Callable, Sequence
-from itertools import chain, compress, pairwise
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from spamnb.bayes.arrays import Ints
-from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.arrays import Ints, span_positions
+from spamnb.bayes.bags import HASH_BITS, KEY_BITS, Bags
 from spamnb.bayes.groups import Group
-from spamnb.features.headers import ORIGINS, RECEIVED, header_texts
+from spamnb.features.headers import header_texts
 from spamnb.features.language import word_reducer
 from spamnb.features.normalise import normalise
-from spamnb.features.words import PLAIN, Hashes, Words, paired, shortened
+from spamnb.features.origins import CONTENT, MARKS, ORIGINS, UNPAIRED_CONTENT
+from spamnb.features.words import PLAIN, Words, paired, shortened
 from spamnb.message import Message
 from spamnb.settings import Settings
 
-_OPENING_BYTES, _GRAM = 200, 4
+_OPENING_BYTES, _GRAM = 160, 4
+_MARKED_BYTES = 2000
 _PUNCTUATION = bytes(byte if chr(byte) in string.punctuation else 32 for byte in range(256))
-_PREFIXES = [origin + b":" for origin in ORIGINS]
-_SALTS = np.array([xxh3_64_intdigest(origin) for origin in ORIGINS], np.uint64)
+
+_PREFIXES = [origin.prefix for origin in ORIGINS]
+_SALTS = np.array([xxh3_64_intdigest(prefix) if prefix else 0 for prefix in _PREFIXES], np.uint64)
+_GROUPS, _PAIR_GROUPS, _MOST_PAIRS = np.array([origin[1:] for origin in ORIGINS], np.int64).T
 
 
 class Texts(NamedTuple):
-    """All that is needed of one message. It is far smaller than the message may be."""
+    """All that is needed of one message, which may be far larger."""
 
-    subject: bytes
-    body: bytes
+    pieces: list[tuple[int, bytes]]  # (origin, words between spaces); the subject and the body come first
     opening: bytes = b""
-    marked: bytes = b""  # the subject and body with their punctuation
-    origins: Sequence[int] = ()
-    fields: Sequence[bytes] = ()
-    facts: bytes = b""
 
-
-class _Found(NamedTuple):
-    """Occurrences of one kind of token."""
-
-    keys: Ints
-    rows: Ints
-    spell: Callable[[], list[bytes]]
+    @property
+    def content(self) -> bytes:
+        return b"%b %b" % (self.pieces[0][1], self.pieces[1][1])
 
 
 def texts_of(message: Message, settings: Settings) -> Texts:
     subject, body = normalise(message.subject), normalise(message.text)
-    words = subject, body
+    origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
+    pieces = [(origin, subject.translate(PLAIN)), (origin, body.translate(PLAIN))]
     if settings.reduces_words:
         reduce = word_reducer(settings.stopwords, settings.stem)
-        words = reduce(subject), reduce(body)
+        pieces = [(origin, reduce(text)) for _, text in pieces]
     if settings.features != "all":
-        return Texts(*words)
-    marked = b"%b %b" % (subject, body)
-    opening = b" ".join(marked.split(None, _OPENING_BYTES // 4)[: _OPENING_BYTES // 4])[:_OPENING_BYTES]
-    return Texts(*words, opening, marked, *header_texts(message, subject, body))
+        return Texts(pieces)
+    start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
+    pieces += (MARKS, start.translate(_PUNCTUATION)), *header_texts(message, subject, body)
+    return Texts(pieces, b" ".join(start[: 4 * _OPENING_BYTES].split())[:_OPENING_BYTES])
 
 
 class Tokens:
     """Every occurrence of a token in some messages, as a key, and on request as readable text."""
 
-    def __init__(self, messages: Sequence[Texts], features: str) -> None:
+    def __init__(self, messages: Sequence[Texts]) -> None:
         self._messages = len(messages)
-        rows = np.arange(len(messages))
-        content = Words([text for message in messages for text in message[:2]], PLAIN)
-        self._found = _words(content, rows.repeat(2), Group.WORD, None if features == "words" else Group.PAIR)
-        if features == "all":
-            marks = Words([message.marked for message in messages], _PUNCTUATION)
-            self._found += _words(marks, rows, Group.PUNCTUATION, Group.PUNCTUATION, b"marks:")
-            self._found += _words(Words([message.facts for message in messages]), rows, Group.HEADER, None)
-            self._found += _fields(messages, rows)
-            self._found.append(_openings([message.opening for message in messages]))
+        rows = np.arange(len(messages)) << KEY_BITS
+        pieces = list(chain.from_iterable([message.pieces for message in messages]))
+        self._origins = origins = np.array([piece[0] for piece in pieces], np.int64)
+        self._words = words = Words([piece[1] for piece in pieces])
+        piece_rows = rows.repeat([len(message.pieces) for message in messages])
+
+        hashes = words.hashes()
+        hashes ^= _SALTS[origins].repeat(words.per_text)
+        pairs = np.minimum(np.maximum(words.per_text - 1, 0), _MOST_PAIRS[origins])
+        self._pair_starts = firsts = span_positions(words.bounds[:-1], pairs)
+        self._grams, grams = _grams([message.opening for message in messages])
+
+        self._entries = shortened(
+            np.concatenate([hashes, paired(hashes[firsts], hashes[1:][firsts]), self._grams])
+        )
+        groups = np.concatenate([_GROUPS[origins], _PAIR_GROUPS[origins], np.full(len(rows), Group.OPENING)])
+        homes = np.concatenate([piece_rows, piece_rows, rows]) | groups << HASH_BITS
+        self._entries |= homes.repeat(np.concatenate([words.per_text, pairs, grams]))
 
     def bags(self, *, counted: bool) -> Bags:
-        keys = np.concatenate([found.keys for found in self._found])
-        rows = np.concatenate([found.rows for found in self._found])
-        return Bags.collect(keys, rows, self._messages, counted=counted)
+        return Bags.collect(np.sort(self._entries), self._messages, counted=counted)
 
     def spellings(self) -> dict[int, str]:
         """The text of each key."""
-        named = dict(chain.from_iterable(zip(f.keys.tolist(), f.spell(), strict=True) for f in self._found))
+        words = self._words.spellings()
+        prefixes = map(_PREFIXES.__getitem__, self._origins.repeat(self._words.per_text).tolist())
+        texts = list(map(bytes.__add__, prefixes, words))
+        texts += [b"%b %b" % (texts[first], words[first + 1]) for first in self._pair_starts.tolist()]
+        texts += [b'opening:"%b"' % gram.to_bytes(_GRAM, "little") for gram in self._grams.tolist()]
+        named = dict(zip((self._entries & (1 << KEY_BITS) - 1).tolist(), texts, strict=True))
         return {key: text.decode(errors="backslashreplace") for key, text in named.items()}
 
 
-def _words(
-    words: Words,
-    rows: Ints,
-    group: int | Ints,
-    pair_group: int | Ints | None,
-    prefix: bytes | Ints = b"",
-) -> list[_Found]:
-    """Single words, and pairs within each text. A group or a prefix's origin may be given for each word."""
-    hashes: Hashes = words.hashes()
-    if not isinstance(prefix, bytes):
-        hashes ^= _SALTS[prefix]
-    word_rows = rows.repeat(words.per_text)
-
-    def prefixed(texts: list[bytes]) -> list[bytes]:
-        if isinstance(prefix, bytes):
-            return [prefix + text for text in texts]
-        return [_PREFIXES[origin] + text for origin, text in zip(prefix.tolist(), texts, strict=False)]
-
-    found = [_Found(shortened(hashes) | group << HASH_BITS, word_rows, lambda: prefixed(words.spellings()))]
-    if pair_group is not None:
-        followed = np.ones(len(hashes) + 1, np.bool_)
-        followed[words.bounds] = False
-        followed = followed[1:-1]
-        keys = (
-            shortened(paired(hashes))
-            | (pair_group if isinstance(pair_group, int) else pair_group[:-1]) << HASH_BITS
-        )
-
-        def spell() -> list[bytes]:
-            return list(compress(prefixed(list(map(b" ".join, pairwise(words.spellings())))), followed))
-
-        found.append(_Found(keys[followed], word_rows[:-1][followed], spell))
-    return found
-
-
-def _fields(messages: Sequence[Texts], rows: Ints) -> list[_Found]:
-    words = Words([text for message in messages for text in message.fields], PLAIN)
-    origins = np.array([origin for message in messages for origin in message.origins], np.int64)
-    groups = np.where(origins == RECEIVED, Group.ROUTE, Group.HEADER).repeat(words.per_text)
-    text_rows = rows.repeat([len(message.origins) for message in messages])
-    return _words(words, text_rows, groups, groups, origins.repeat(words.per_text))
-
-
-def _openings(openings: list[bytes]) -> _Found:
-    """Each run of four bytes at the start of a message: they survive misspelling, and padding further down."""
+def _grams(openings: list[bytes]) -> tuple[np.ndarray, Ints]:
+    """Each run of four bytes, and how many each opening has. They survive misspelling, and padding below."""
     buffer = b"".join([opening.ljust(_OPENING_BYTES) for opening in openings])
     places = _OPENING_BYTES - _GRAM + 1
     sizes = np.array([max(len(opening) - _GRAM + 1, 0) for opening in openings], np.int64)
     grams = np.ndarray((len(openings), places), "<u4", buffer, strides=(_OPENING_BYTES, 1))
-    grams = grams[np.arange(places) < sizes[:, None]]
-    return _Found(
-        shortened(grams.astype(np.uint64)) | Group.OPENING << HASH_BITS,
-        np.arange(len(openings)).repeat(sizes),
-        lambda: [b'opening:"%b"' % gram.to_bytes(_GRAM, "little") for gram in grams.tolist()],
-    )
+    return grams[np.arange(places) < sizes[:, None]], sizes

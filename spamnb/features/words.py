@@ -27,7 +27,8 @@ class Words:
 
     def __init__(self, texts: Sequence[bytes], table: bytes | None = None) -> None:
         # The padding lets eight bytes be read at the start of any word.
-        self._buffer = b" ".join([b"", *texts, b" " * 8]).translate(table)
+        buffer = b" ".join([b"", *texts, b" " * 8])
+        self._buffer = buffer.translate(table) if table else buffer
         inside = np.frombuffer(self._buffer, np.uint8) > 32
         edges = np.flatnonzero(inside[1:] != inside[:-1])
         self._starts = edges[::2] + 1
@@ -43,7 +44,7 @@ class Words:
         while len(longer):
             left = self._sizes[longer] - done
             more = eights[self._starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip")
-            hashes[longer] = _scrambled(hashes[longer] * _SCRAMBLE_AGAIN + more)
+            hashes[longer] = paired(hashes[longer], more)
             longer, done = longer[left > 8], done + 8
         return hashes
 
@@ -65,14 +66,18 @@ class Words:
         return [buffer[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
-def paired(hashes: Hashes) -> Hashes:
-    """A hash for each word together with the next."""
-    return _scrambled(hashes[:-1] * _SCRAMBLE_AGAIN + (hashes[1:] >> np.uint64(1)))
+def paired(firsts: Hashes, seconds: Hashes) -> Hashes:
+    """A hash for each first word followed by its second. Uses up firsts."""
+    firsts *= _SCRAMBLE_AGAIN
+    firsts += seconds
+    return _scrambled(firsts)
 
 
 def shortened(hashes: Hashes) -> Ints:
-    """The part of a key below its group."""
-    return ((hashes * _SCRAMBLE_AGAIN) >> np.uint64(64 - HASH_BITS)).view(np.int64)
+    """The part of a key below its group, in place."""
+    hashes *= _SCRAMBLE_AGAIN
+    hashes >>= np.uint64(64 - HASH_BITS)
+    return hashes.view(np.int64)
 
 
 def _scrambled(values: Hashes) -> Hashes:

@@ -27,12 +27,12 @@ def body_start(data: bytes, fields_end: int, end: int) -> int:
 class Walk:
     """The text, HTML and traits of one message. Parts are offsets, so attachments are never copied."""
 
-    __slots__ = ("budget", "links", "markup", "texts", "traits")
+    __slots__ = ("budget", "links", "tags", "texts", "traits")
 
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.links: list[str] = []
-        self.markup: list[str] = []
+        self.tags: set[str] = set()
         self.traits: list[str] = []
         self.budget = limits.Budget()
 
@@ -167,7 +167,7 @@ class Walk:
         self.budget.spend(limits.HTML_BYTES, len(content))
         source = "".join(self._decoded(content, charset or declared_charset(content)))
         page = render(source, self.budget)
-        self.markup.append(source)
+        self.tags |= page.tags
         self.texts += page.text, _GAP
         self.links += page.links
         self.traits += page.traits

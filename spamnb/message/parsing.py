@@ -25,9 +25,9 @@ class Message:
     text: str
     """The visible text of all inline parts, forwarded messages included."""
     links: list[str]
-    """The http(s) URLs in the href and src attributes of HTML parts."""
-    markup: list[str]
-    """The decoded source of each HTML part."""
+    """The "://host" of each URL in the source of HTML parts."""
+    tags: set[str]
+    """The names of the elements in HTML parts."""
     traits: list[str]
     """Short distinct facts for the model to weigh, such as "charset=koi8-r" and "hidden=most"."""
     body: bytes
@@ -59,7 +59,7 @@ def parse(raw: bytes) -> Message:
     for shown in (subject, text):
         if not shown.isascii():
             traits += _character_traits(shown)
-    return Message(fields, first, subject, text, walk.links, walk.markup, list(dict.fromkeys(traits)), body)
+    return Message(fields, first, subject, text, walk.links, walk.tags, list(dict.fromkeys(traits)), body)
 
 
 def _with_line_feeds(raw: bytes) -> bytes:

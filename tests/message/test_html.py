@@ -107,11 +107,11 @@ def test_the_share_of_hidden_text_is_a_trait():
     assert parse(html("<title>Title</title><p hidden>&nbsp;</p>x")).traits == parse(html("x")).traits
 
 
-def test_links_are_the_web_addresses_of_href_and_src():
+def test_link_hosts_and_tag_names_are_noted():
     source = '<a href=" HTTP://a.example/?b&amp;c"><img src="https://b.example/"></a><img src="cid:1">'
     message = parse(html(source))
-    assert message.links == ["HTTP://a.example/?b&c", "https://b.example/"]
-    assert message.markup == [source]
+    assert message.links == ["://a.example", "://b.example"]
+    assert message.tags == {"html", "head", "body", "a", "img"}
 
 
 def test_a_meta_charset_counts_only_when_the_header_declares_none():

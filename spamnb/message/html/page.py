@@ -1,6 +1,7 @@
 """The visible text and the links of an HTML part."""
 
 import re
+from itertools import compress
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -9,17 +10,20 @@ from spamnb.errors import DataError
 from spamnb.message.html.hiding import hidden_text
 from spamnb.message.html.nesting import check_nesting
 from spamnb.message.html.sheet import Sheet
-from spamnb.message.html.style import PLAIN, STYLING_ATTRIBUTES, Style
+from spamnb.message.html.style import PLAIN, STYLED_ELEMENTS, Style
 from spamnb.message.html.tags import NEVER_SHOWN, PARTS_WORDS
 from spamnb.message.limits import HTML_TAGS, Budget
 
 _LONGEST_OUTLOOK_TEXT = 500_000
+_LINK = re.compile(r"""://[^\s"'<>/]{1,100}""")
+_LONGEST_TAG = 12
 _TAGS_A_PARSE = 20  # starting the parser costs about as much as this many tags
 
 
 class Page(NamedTuple):
     text: str
     links: list[str]
+    tags: set[str]
     traits: list[str]
 
 
@@ -35,25 +39,21 @@ def render(source: str, budget: Budget) -> Page:
     tree = _parsed(source, budget)
     root = tree.root
     assert root is not None  # the parser supplies one
-    sheet = Sheet(tree.tags("style"), budget)
-    styled: list[tuple[LexborNode, Style]] = []
-    links, unseen, blocks = [], [], []
-    for node in root.traverse():
-        tag = node.tag or ""
-        is_block, is_unseen = tag in PARTS_WORDS, tag in NEVER_SHOWN
-        attributes = node.attributes
-        if sheet.rules or (attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes)):
-            style = sheet.style_of(tag, attributes)
-            if style is not PLAIN:
-                styled.append((node, style))
-                is_block = is_block if style.is_block is None else style.is_block
-                is_unseen = is_unseen or (style.removed and tag != "html")
-        if attributes and (link := attributes.get("href") or attributes.get("src")):
-            links.append(link.strip())
-        if is_unseen:
-            unseen.append(node)
-        elif is_block:
-            blocks.append(node)
+    nodes = list(root.traverse())
+    tags = [node.tag or "" for node in nodes]
+    styled = _styled(tree, nodes, budget)
+    blocks = list(compress(nodes, map(PARTS_WORDS.__contains__, tags)))
+    if laid_out := {
+        node.mem_id: (node, style.is_block) for node, style in styled if style.is_block is not None
+    }:
+        blocks = [node for node in blocks if node.mem_id not in laid_out]
+        blocks += [node for node, is_block in laid_out.values() if is_block]
+    unseen = list(compress(nodes, map(NEVER_SHOWN.__contains__, tags)))
+    if removed := {node.mem_id for node, style in styled if style.removed} - {root.mem_id}:
+        blocks = [node for node in blocks if node.mem_id not in removed]
+        removed.update(node.mem_id for node in unseen)
+        unseen = [node for node in nodes if node.mem_id in removed]
+    links = _LINK.findall(source)
     hidden = hidden_text(styled)
     concealed = sum(_ink_of(node.text_content or "") for node, _ in hidden)
     for node, stand_in in hidden:
@@ -68,9 +68,16 @@ def render(source: str, budget: Budget) -> Page:
     if "<!--[if" in source:
         text += _outlook_text(source)
     traits = ["hidden=most" if concealed > _ink_of(text) else "hidden=some"] if concealed else []
-    return Page(
-        text, [link for link in links if link[:8].lower().startswith(("http://", "https://"))], traits
-    )
+    return Page(text, links, {tag for tag in set(tags) if tag.isalnum() and len(tag) <= _LONGEST_TAG}, traits)
+
+
+def _styled(
+    tree: LexborHTMLParser, nodes: list[LexborNode], budget: Budget
+) -> list[tuple[LexborNode, Style]]:
+    """The elements with a style that bears on what is seen, in document order."""
+    sheet = Sheet(tree.tags("style"), budget)
+    styles = [(node, sheet.style_of(node)) for node in (nodes if sheet.rules else tree.css(STYLED_ELEMENTS))]
+    return [pair for pair in styles if pair[1] is not PLAIN]
 
 
 def _parsed(source: str, budget: Budget) -> LexborHTMLParser:

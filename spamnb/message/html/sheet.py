@@ -5,7 +5,7 @@ apply can show text, but never hide it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from selectolax.lexbor import LexborNode
 from spamnb.message.html.style import (
     PLAIN,
     Declarations,
+    OldAttributes,
     Style,
     attribute_declarations,
     declarations,
@@ -53,31 +54,31 @@ class Sheet:
             media, kind = block.attributes.get("media") or "all", block.attributes.get("type") or "text/css"
             self._add_rules(block.text(), media.lower() in ("all", "screen") and kind.lower() == "text/css")
 
-    def style_of(self, tag: str, attributes: dict[str, str | None]) -> Style:
+    def style_of(self, node: LexborNode) -> Style:
+        attributes = node.attributes
         get = attributes.get
-        own = (get("style"), get("color"), get("bgcolor"), get("background"), get("size"), get("text"))
-        key = (tag, own, "hidden" in attributes, (get("class"), get("id")) if self.rules else None)
+        element = (
+            node.tag or "",
+            get("style") or "",
+            (
+                get("color"),
+                get("text"),
+                get("size"),
+                get("bgcolor"),
+                get("background"),
+                "hidden" in attributes,
+            ),
+        )
+        key = (element, get("class"), get("id")) if self.rules else element
         style = self._styles.get(key)
         if style is None:
-            style = self._styles[key] = self._cascade(tag, attributes)
+            self._budget.spend(CSS_STEPS, 10 + len(element[1]) // 8)
+            if rules := self.rules and self._matching(element[0], attributes):
+                style = _cascade(*element, rules)
+            else:
+                style = (_own_style if len(str(element)) <= _LONGEST_CACHED else _cascade)(*element)
+            self._styles[key] = style
         return style
-
-    def _cascade(self, tag: str, attributes: dict[str, str | None]) -> Style:
-        inline = attributes.get("style") or ""
-        rules = self._matching(tag, attributes) if self.rules else []
-        self._budget.spend(CSS_STEPS, 10 + len(inline) // 8)
-        is_short = len(inline) <= _LONGEST_CACHED
-        ordinary, important = _inline(inline) if is_short else _inline.__wrapped__(inline)
-        declared = attribute_declarations(tag, attributes)
-        for rule in rules:
-            declared |= rule.ordinary
-        declared |= ordinary
-        for rule in rules:
-            declared |= rule.important
-        declared |= important
-        if sum(map(len, declared.values())) > _LONGEST_CACHED:
-            return interpret(tag, declared)
-        return _interpreted(tag, *declared.items())
 
     def _matching(self, tag: str, attributes: dict[str, str | None]) -> list[Rule]:
         spelled = {"." + name for name in (attributes.get("class") or "").split(None, 200)}
@@ -116,7 +117,24 @@ class Sheet:
         self.rules.setdefault(names[-1].lower(), []).append(rule if is_sure else rule.doubted())
 
 
+def _cascade(tag: str, inline: str, old: OldAttributes, rules: Sequence[Rule] = ()) -> Style:
+    ordinary, important = _inline(inline) if len(inline) <= _LONGEST_CACHED else _inline.__wrapped__(inline)
+    declared = attribute_declarations(tag, old)
+    for rule in rules:
+        declared |= rule.ordinary
+    declared |= ordinary
+    for rule in rules:
+        declared |= rule.important
+    declared |= important
+    if sum(map(len, declared.values())) > _LONGEST_CACHED:
+        return interpret(tag, declared)
+    return _interpreted(tag, *declared.items())
+
+
 # Mail repeats its styles from one message to the next.
+_own_style = lru_cache(maxsize=4096)(_cascade)
+
+
 @lru_cache(maxsize=4096)
 def _inline(style: str) -> tuple[Declarations, Declarations]:
     return declarations(without_comments(style.lower()))

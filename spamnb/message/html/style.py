@@ -7,12 +7,14 @@ from spamnb.message.html.tags import BLOCKS
 from spamnb.message.html.values import FAINTEST, TRANSPARENT, Colour, colour, fraction, pixels, quantity
 
 Declarations = dict[str, str]
+# The values of color, text, size, bgcolor and background, and whether there is a hidden.
+OldAttributes = tuple[str | None, str | None, str | None, str | None, str | None, bool]
 Paint = Colour | Literal["unknown"]
 
 UNKNOWN: Literal["unknown"] = "unknown"
 USUAL_FONT = 16.0
 SMALLEST_FONT = 3.0
-STYLING_ATTRIBUTES = frozenset(("style", "color", "bgcolor", "background", "hidden", "size", "text"))
+STYLED_ELEMENTS = "[style], [color], [bgcolor], [background], [hidden], font[size], body[text]"
 
 _OFF_SCREEN = 900
 _OFFSETS = ("left", "top", "margin-left", "margin-top")
@@ -89,17 +91,18 @@ def _longhands(name: str, value: str) -> Declarations:
     return {_SHORTHANDS.get(name, name): value}
 
 
-def attribute_declarations(tag: str, attributes: dict[str, str | None]) -> Declarations:
+def attribute_declarations(tag: str, attributes: OldAttributes) -> Declarations:
     """What the attributes from before CSS amount to, on the tags where they work."""
-    found = {"display": "none"} if "hidden" in attributes else {}
-    if ink := attributes.get("color" if tag == "font" else "text" if tag == "body" else ""):
+    color, text, size, paper, background, hidden = attributes
+    found = {"display": "none"} if hidden else {}
+    if ink := color if tag == "font" else text if tag == "body" else None:
         found["color"] = ink.strip().lower().replace("transparent", "unknown")
-    if tag == "font" and attributes.get("size"):
+    if tag == "font" and size:
         found["font-size"] = "medium"
     if tag in ("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"):
-        if paper := attributes.get("bgcolor"):
+        if paper:
             found["background-color"] = paper.strip().lower()
-        if attributes.get("background"):
+        if background:
             found["background-image"] = "url()"
     return found
 
