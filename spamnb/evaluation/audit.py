@@ -1,0 +1,65 @@
+"""Finds the messages whose labels the rest of the mail contradicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.decision import log_odds
+from spamnb.engine.intake import Intake
+from spamnb.errors import DataError
+from spamnb.evaluation.dataset import Dataset
+from spamnb.evaluation.splits import Split
+from spamnb.evaluation.trial import run_trial
+from spamnb.message import decode_header
+
+_FOLDS = 5
+
+
+class Suspect(NamedTuple):
+    source: str
+    label: str
+    suggested: str  # the likeliest other class
+    probability: float  # that the label is wrong
+    score: float  # the same as log-odds
+    sender: str
+    subject: str
+
+
+def audit(data: Dataset, top: int, intake: Intake) -> list[Suspect]:
+    """The most doubtful first."""
+    sizes = data.class_sizes(np.arange(len(data)))
+    if np.count_nonzero(sizes > 1) < 2:
+        raise DataError("an audit judges each message by the others, so it needs two or more of two classes")
+    logits = cross_validated(data, intake)
+    doubts = -log_odds(logits, data.labels)
+    return [suspect_at(data, row, logits[row]) for row in np.argsort(-doubts, kind="stable")[:top].tolist()]
+
+
+def cross_validated(data: Dataset, intake: Intake) -> Floats:
+    """Each message's logits, from a model of the other folds."""
+    logits, folds = np.empty((len(data), len(data.classes))), _folds(data.labels)
+    with intake.progress("auditing", len(data)) as advance:
+        for fold in range(min(_FOLDS, len(data))):
+            split = Split("fold", np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), [])
+            logits[split.test] = run_trial(data, split).logits
+            advance(len(split.test))
+    return logits
+
+
+def suspect_at(data: Dataset, row: int, logits: Floats) -> Suspect:
+    message, label = data.messages[row], data.labels[row : row + 1]
+    doubt = -float(log_odds(logits[None], label)[0])
+    rival = np.where(np.arange(len(logits)) == label, -np.inf, logits).argmax()
+    probability = float(np.exp(-np.logaddexp(0, -doubt)))
+    sender = decode_header(message.sender)
+    return Suspect(
+        message.source, message.label, data.classes[rival], probability, doubt, sender, message.subject
+    )
+
+
+def _folds(labels: Ints) -> Ints:
+    """Dealt out in turn within each class, so that every fold spans all classes and all dates."""
+    folds = np.empty_like(labels)
+    folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % _FOLDS
+    return folds

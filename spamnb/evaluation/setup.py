@@ -1,0 +1,45 @@
+"""What to evaluate: the mail and options that the user gave, or else those of the model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from spamnb.engine.intake import Intake
+from spamnb.engine.training import remembered_sources
+from spamnb.errors import MissingError
+from spamnb.mailboxes import Source
+from spamnb.settings import Settings
+from spamnb.store.database import Database
+from spamnb.store.files import model_path
+from spamnb.store.ledger import Correction, Ledger
+from spamnb.store.summary import Losses, read_summary
+
+
+class Setup(NamedTuple):
+    sources: Sequence[Source]
+    settings: Settings
+    losses: Losses | None = None
+    corrections: Mapping[bytes, Correction] | None = None  # None unless the sources are the model's
+
+
+def set_up(
+    sources: Sequence[Source],
+    model: str | None,
+    changes: Mapping[str, Any],
+    losses: Losses | None,
+    intake: Intake,
+) -> Setup:
+    """The model is only read, and only if no mail is named."""
+    if sources:
+        return Setup(sources, Settings().changed(changes), losses)
+    if not os.path.exists(path := model_path(model)):
+        raise MissingError(f"no model at {path}; name some mail, or run `spamnb train` first")
+    with closing(Database(path)) as database:
+        summary = database.read(lambda: read_summary(database))
+        return Setup(
+            remembered_sources(database, intake),
+            summary.settings.changed(changes),
+            losses or summary.losses,
+            database.read(Ledger(database).corrections),
+        )
