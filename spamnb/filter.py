@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, MutableMapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 from spamnb.engine.intake import Intake
 from spamnb.engine.reading import bags_of, read_bags, read_identities
@@ -14,7 +14,7 @@ from spamnb.engine.verdicts import loss_matrix
 from spamnb.features.tokens import texts_of
 from spamnb.mailboxes import Mail, Source
 from spamnb.message import identity, parse
-from spamnb.results import Learned, Verdict
+from spamnb.results import Learned, Pruned, Verdict, Word
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_path
@@ -23,9 +23,12 @@ from spamnb.store.models import create_model
 from spamnb.store.notebook import Notebook
 from spamnb.store.summary import Losses, Summary
 
-__all__ = ["Filter", "Learned", "Verdict"]
+__all__ = ["Filter", "Learned", "Pruned", "Verdict", "Word"]
 
 Path = str | os.PathLike[str]
+
+RARE_BELOW, OLD_AFTER_DAYS = 1.5, 180
+_SECONDS_A_DAY = 86_400
 
 
 class Filter:
@@ -93,7 +96,7 @@ class Filter:
         explain: bool = False,
         intake: Intake | None = None,
     ) -> Iterator[Verdict]:
-        """A verdict for each message in some files, folders or accounts. The intake notes what was skipped."""
+        """A verdict for each message in some files, folders or accounts. The intake notes any skipped."""
         intake, settings = intake or Intake(), self.summary.settings
         job = partial(read_bags, settings=settings, counted=settings.counts_repeats, spelled=explain)
         for batch in intake.read(job, intake.mails(_sources(mail), labelled=False)):
@@ -135,6 +138,32 @@ class Filter:
             return Learned(entry.label, corrected=False) if entry else None
 
         return self.database.read(look_up)
+
+    def telling_words(self, top: int = 20) -> list[Word]:
+        """The words that speak most for each class: class by class, strongest first."""
+        from spamnb.engine.vocabulary import most_telling
+
+        return self.database.read(lambda: most_telling(self.database, top))
+
+    def look_up(self, *texts: str) -> list[Word]:
+        """What the model holds for each word of the texts, read as it reads mail."""
+        from spamnb.engine.vocabulary import look_up
+
+        return self.database.read(lambda: look_up(self.database, texts))
+
+    def prune(
+        self, *, below: float = RARE_BELOW, days: float = OLD_AFTER_DAYS, dry_run: bool = False
+    ) -> Pruned:
+        """Drop the tokens that count for less than `below`, and that no mail of the last days taught."""
+        from spamnb.engine.pruning import prune
+
+        return prune(self.database, below, time.time() - days * _SECONDS_A_DAY, dry_run=dry_run)
+
+    def export(self, file: TextIO) -> None:
+        """Write the whole model as text, which spamnb.store.importing.import_model reads."""
+        from spamnb.store.exporting import export_lines
+
+        file.writelines(export_lines(self.database))
 
     def notebook(self, name: str) -> MutableMapping[str, str]:
         """Durable notes inside the model file, which a rebuild keeps."""

@@ -28,3 +28,17 @@ class Learned(NamedTuple):
 
     label: str | None  # None: the user had it forgotten
     corrected: bool
+
+
+class Word(NamedTuple):
+    word: str
+    favours: str | None  # the class that it speaks for; None if the model makes nothing of it
+    weight: float  # the log-likelihood ratio of that class to the next likeliest
+    counts: dict[str, float]  # in each class
+
+
+class Pruned(NamedTuple):
+    """Numbers of tokens."""
+
+    dropped: int
+    kept: int

@@ -6,18 +6,23 @@ import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError, TemporaryError
-from spamnb.store.schema import APPLICATION_ID, FORMAT_VERSION
+from spamnb.store.schema import APPLICATION_ID, CHECKSUMMED, FORMAT_VERSION
 
 Result = TypeVar("Result")
 
 LOCK_WAIT_SECONDS = 60
+_READ_RETRIES = 50
 _VALUES_PER_QUERY = 900
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+
+
+class _Disturbed(TemporaryError):
+    """A writer came or went during a read by someone who cannot take locks."""
 
 
 class Database:
@@ -45,18 +50,23 @@ class Database:
         """Run the query on one consistent state of the model."""
         if self._connection and self._connection.in_transaction:
             return query()
-        for _ in range(20):
-            try:
-                with self._transaction(write=False):
-                    result = query()
-            except SpamnbError:
-                if not self._changed_unnoticed():
-                    raise
-            else:
-                if not self._changed_unnoticed():
-                    return result
+        for _ in range(_READ_RETRIES):
+            with suppress(_Disturbed), self.reading():
+                return query()
             time.sleep(0.02)
-        raise TemporaryError(f"{self.path} keeps changing while it is read; try again")
+        with self.reading():
+            return query()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For a read that cannot be repeated. What it saw was consistent only if it ends without an error."""
+        try:
+            with self._transaction(write=False):
+                yield
+        except SpamnbError:
+            self._refuse_if_disturbed()
+            raise
+        self._refuse_if_disturbed()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -70,6 +80,21 @@ class Database:
             self._connect(write=True)
             other._connect(write=True)
             other.sql.backup(self.sql, sleep=0.05)
+
+    def compact(self) -> None:
+        """Give unused space back to the file system, as one transaction."""
+        with self._explained():
+            self._connect(write=True)
+            self.sql.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def verify(self) -> None:
+        """Look for damage in the whole file. Everyday use notices only what lies in its path."""
+        with self.reading():
+            if (finding := self.sql.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise self.damaged(finding.splitlines()[-1])
+            for table, column in CHECKSUMMED.items():
+                for row in self.sql.execute(f"SELECT checksum, {column} FROM {table}"):
+                    self.verified([row])
 
     def select_in(self, query: str, values: Sequence[Any]) -> Iterator[Any]:
         """The rows of a query whose `IN ({})` may have any number of values."""
@@ -178,9 +203,10 @@ class Database:
         except FileNotFoundError:
             return 0
 
-    def _changed_unnoticed(self) -> bool:
+    def _refuse_if_disturbed(self) -> None:
         """A frozen connection takes no locks, so a writer may have been at work during the read."""
-        return self._frozen and self._file_state() != self._opened_as
+        if self._frozen and self._file_state() != self._opened_as:
+            raise _Disturbed(f"{self.path} changed while it was read; try again")
 
     def _foreign(self) -> DataError:
         return DataError(f"{self.path} is not a spamnb model, or is damaged; name another with --model")
@@ -189,6 +215,8 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError:  # SQLite's own complaint quotes the damaged bytes
+            raise self.damaged("its tables cannot be read") from None
         except sqlite3.DatabaseError as error:
             code = _code(error)
             if code == sqlite3.SQLITE_NOTADB:

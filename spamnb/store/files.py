@@ -1,16 +1,17 @@
 """Where the model lives, and how a new one appears there whole or not at all."""
 
-import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from spamnb.errors import InputOutputError
+from spamnb.errors import InputOutputError, TemporaryError
 from spamnb.store.database import Database
 from spamnb.store.schema import SCHEMA
+from spamnb.store.scratch import locked, remove_abandoned, scratch_path
+from spamnb.store.summary import read_summary
 
-_SIDE_FILES = ("-wal", "-shm")
+SIDE_FILES = ("-wal", "-shm")
 
 
 def model_path(path: str | os.PathLike[str] | None) -> str:
@@ -30,29 +31,34 @@ def model_folder(path: str) -> str:
         raise InputOutputError(f"cannot create a model in {folder}: {error.strerror}") from None
     if not os.access(folder, os.W_OK):
         raise InputOutputError(f"cannot write a model in {folder}: the folder is read-only")
+    remove_abandoned(folder)
     return folder
 
 
 @contextmanager
-def draft_of(path: str, *, replace: bool) -> Iterator[Database]:
+def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Database]:
     """An empty database, which becomes the model at path if the block succeeds.
 
-    Without replace, a model that appeared there meanwhile is kept.
+    Without replace, a model that appeared there meanwhile is kept; with must_win, that is an error.
+    Only a sound model is ever replaced.
     """
-    import tempfile
-
     target = os.path.realpath(path)
-    descriptor, draft_path = tempfile.mkstemp(".draft", f".{os.path.basename(target)}.", model_folder(path))
-    os.close(descriptor)
-    try:
+    if replace and os.path.exists(target):
+        with closing(Database(path)) as existing:
+            existing.read(lambda: read_summary(existing))
+            existing.verify()
+    model_folder(path)
+    with scratch_path(target) as draft_path:
         _create_tables(draft_path, path)
         with closing(Database(draft_path)) as draft:
             yield draft
-            if not _move_if_absent(draft, target) and replace:
+            if _move_if_absent(draft, target):
+                return
+            if replace:
                 with closing(Database(path)) as existing:
                     existing.copy_from(draft)
-    finally:
-        _remove(draft_path, ("", "-journal", *_SIDE_FILES))
+            elif must_win:
+                raise TemporaryError(f"another process made {path} meanwhile; it was left as it is")
 
 
 def _create_tables(draft_path: str, path: str) -> None:
@@ -64,24 +70,16 @@ def _create_tables(draft_path: str, path: str) -> None:
 
 
 def _move_if_absent(draft: Database, target: str) -> bool:
-    folder = os.open(os.path.dirname(target), os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with locked(os.path.dirname(target)) as folder:
         if os.path.exists(target):
             return False
         draft.close()
         if os.path.exists(f"{draft.path}-wal"):
             raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
         # SQLite would apply the log of a deleted model to the new one.
-        _remove(target, _SIDE_FILES)
+        for suffix in SIDE_FILES:
+            with suppress(FileNotFoundError):
+                os.unlink(target + suffix)
         os.rename(draft.path, target)
         os.fsync(folder)
         return True
-    finally:
-        os.close(folder)
-
-
-def _remove(path: str, suffixes: tuple[str, ...]) -> None:
-    for suffix in suffixes:
-        with suppress(FileNotFoundError):
-            os.unlink(path + suffix)

@@ -1,15 +1,18 @@
 """The record of what was learned: each message, each correction, and where the mail came from."""
 
+import math
 import os
 import zlib
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from spamnb.store.database import Database
 
 _COLUMNS = "identity, label, arrival, trusted, weight, held_out, places"
 _PLACES_KEPT = 16
+_BAG_BYTES_AT_ONCE = 32_000_000
 
 
 class Entry(NamedTuple):
@@ -57,8 +60,33 @@ class Ledger:
             zip((row[0] for row in rows), self._database.verified(row[1:] for row in rows), strict=True)
         )
 
-    def entries(self) -> Iterable[Entry]:
-        return map(Entry._make, self._execute(f"SELECT {_COLUMNS} FROM ledger ORDER BY serial"))
+    def entries_with_bags(self) -> Iterator[tuple[Entry, bytes | None]]:
+        """Every message, in the order it was learned."""
+        query = f"SELECT {_COLUMNS}, checksum, bag FROM ledger LEFT JOIN bags USING (serial) ORDER BY serial"
+        for *entry, checksum, bag in self._execute(query):
+            yield Entry(*entry), None if bag is None else self._database.verified([(checksum, bag)])[0]
+
+    def bag_batches(self, arrived_since: float = -math.inf) -> Iterator[dict[int, bytes]]:
+        """Bags by serial, so many at a time as fit in bounded memory. They may be replaced meanwhile."""
+        query = (
+            "SELECT serial, checksum, bag FROM ledger JOIN bags USING (serial) "
+            "WHERE serial > ? AND arrival >= ? ORDER BY serial"
+        )
+        serial = 0
+        while True:
+            batch, size = {}, 0
+            with closing(self._execute(query, serial, arrived_since)) as rows:
+                for serial, checksum, bag in rows:
+                    batch[serial] = self._database.verified([(checksum, bag)])[0]
+                    if (size := size + len(bag)) > _BAG_BYTES_AT_ONCE:
+                        break
+            if not batch:
+                return
+            yield batch
+
+    def replace_bags(self, bags: Iterable[tuple[int, bytes]]) -> None:
+        rows = ((zlib.crc32(bag), bag, serial) for serial, bag in bags)
+        self._database.sql.executemany("UPDATE bags SET checksum = ?, bag = ? WHERE serial = ?", rows)
 
     def latest_with_bags(self, limit: int) -> list[Entry]:
         query = f"SELECT {_COLUMNS} FROM bags JOIN ledger USING (serial) ORDER BY serial DESC LIMIT ?"
@@ -120,10 +148,6 @@ class Ledger:
             "DO UPDATE SET label = ?2, kind = ?3 WHERE label IS NOT ?2 OR kind != ?3"
         )
         self._database.sql.executemany(query, ((os.fsencode(at), label, kind) for at, label, kind in sources))
-
-    def drop_sources(self, locations: Iterable[str]) -> None:
-        rows = ((os.fsencode(location),) for location in locations)
-        self._database.sql.executemany("DELETE FROM sources WHERE location = ?", rows)
 
     def _execute(self, query: str, *values: object) -> Any:
         return self._database.sql.execute(query, values)

@@ -1,6 +1,5 @@
 """The readable text of the model's words. Other tokens are stored as keys alone."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +10,6 @@ from spamnb.features.words import PLAIN, Words
 from spamnb.store.database import Database
 
 _SHELF_SHIFT = HASH_BITS - 10
-_ROWS_AT_ONCE = 2000
 
 
 class Lexicon:
@@ -42,8 +40,12 @@ class Lexicon:
             if kept := words.spellings(np.flatnonzero(~np.isin(words.keys(), keys[start:stop]))):
                 self._database.sql.execute("INSERT INTO words VALUES (?, ?)", (shelf, b" ".join(kept)))
 
-    def words(self) -> Iterator[Words]:
-        """Every word, some thousands at a time."""
-        cursor = self._database.sql.execute("SELECT spellings FROM words ORDER BY shelf")
-        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-            yield Words([row[0] for row in rows])
+    def spell(self, keys: Ints) -> dict[int, bytes]:
+        """The text of those of the keys that are stored words."""
+        shelves = np.unique(keys[keys < 1 << HASH_BITS] >> _SHELF_SHIFT).tolist()
+        rows = self._database.select_in(
+            "SELECT CAST(spellings AS BLOB) FROM words WHERE shelf IN ({})", shelves
+        )
+        words = Words([row[0] or b"" for row in rows])
+        found, which = words.distinct(np.unique(keys))
+        return dict(zip(found.tolist(), words.spellings(which), strict=True))

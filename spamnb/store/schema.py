@@ -2,6 +2,8 @@
 
 APPLICATION_ID = int.from_bytes(b"SpNB")
 FORMAT_VERSION = 1
+# The column of each table that its checksum covers.
+CHECKSUMMED = {"properties": "value", "tokens": "records", "bags": "bag"}
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -24,5 +26,7 @@ CREATE INDEX ledger_by_label ON ledger (label);
 CREATE TABLE bags (serial INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, bag BLOB NOT NULL);
 CREATE TABLE corrections (identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL);
-CREATE TABLE notes (notebook TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (notebook, name)) WITHOUT ROWID;
+CREATE TABLE notes (
+    notebook TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (notebook, name)
+) WITHOUT ROWID;
 """

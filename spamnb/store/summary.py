@@ -37,8 +37,9 @@ class Summary(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Summary":
-        settings = Settings(**fields["settings"])
-        return cls(**fields | {"settings": settings, "classes": tuple(fields["classes"])})
+        return cls(**fields)._replace(
+            settings=Settings(**fields["settings"]), classes=tuple(fields["classes"])
+        )
 
 
 def read_summary(database: Database) -> Summary:

@@ -91,7 +91,7 @@ class TokenTable:
         return map(self._read, self._all_buckets())
 
     def rewrite(self, change: Callable[[Records], Records]) -> None:
-        """Pass every record through a change, which may drop records or widen them. Then open the table anew."""
+        """Pass every record through a change, which may drop or widen records. Then open the table anew."""
         for buckets in self._all_buckets():
             records = change(self._read(buckets))
             self._database.sql.execute("DELETE FROM tokens WHERE first_key BETWEEN ? AND ?", _ends(buckets))

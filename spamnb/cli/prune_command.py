@@ -1,0 +1,47 @@
+import os
+
+import click
+
+from spamnb.cli.options import FiniteFloat, json_option, model_option
+from spamnb.cli.tables import write_json, write_line
+from spamnb.filter import OLD_AFTER_DAYS, RARE_BELOW, Filter
+from spamnb.text import plural
+
+
+@click.command("prune")
+@model_option
+@click.option(
+    "--below",
+    type=FiniteFloat(min=0),
+    default=RARE_BELOW,
+    metavar="COUNT",
+    help=f"Rare means a total count, as `vocab` shows it, below this. Default: {RARE_BELOW}.",
+)
+@click.option(
+    "--older-than",
+    "days",
+    type=FiniteFloat(min=0),
+    default=OLD_AFTER_DAYS,
+    metavar="DAYS",
+    help=f"Old means learned only from mail that arrived longer ago. Default: {OLD_AFTER_DAYS}.",
+)
+@click.option("--dry-run", is_flag=True, help="Count what would be dropped, and change nothing.")
+@json_option
+def command(model_path: str | None, below: float, days: float, dry_run: bool, as_json: bool) -> None:
+    """Shrink the model by dropping tokens that are rare and old.
+
+    \b
+      spamnb prune --dry-run
+      spamnb prune --below 3 --older-than 365
+    """
+    with Filter.open(model_path) as model:
+        before = os.path.getsize(model.path)
+        dropped, kept = model.prune(below=below, days=days, dry_run=dry_run)
+    after = os.path.getsize(model.path)
+    share = f"{dropped:,} of {plural(dropped + kept, 'token')}"
+    if as_json:
+        write_json({"dropped": dropped, "kept": kept, "bytes_before": before, "bytes_after": after})
+    elif dry_run:
+        write_line(f"Would drop {share}; this was a dry run.")
+    else:
+        write_line(f"Dropped {share}. The file went from {before / 1e6:.1f} MB to {after / 1e6:.1f} MB.")

@@ -1,0 +1,84 @@
+"""The words of a stored model, with what each says about the class. Runs within a transaction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.estimators import count_unit, estimate
+from spamnb.bayes.groups import GROUPS, Group
+from spamnb.features.language import word_reducer
+from spamnb.features.normalise import normalise
+from spamnb.features.words import PLAIN, Words
+from spamnb.results import Word
+from spamnb.store.database import Database
+from spamnb.store.lexicon import Lexicon
+from spamnb.store.models import NO_KEYS, model_of
+from spamnb.store.summary import Summary, read_summary
+from spamnb.store.tokens import TokenTable
+
+
+def most_telling(database: Database, top: int) -> list[Word]:
+    summary = read_summary(database)
+    keys, columns = NO_KEYS, np.empty((summary.width, 0), np.int64)
+    for records in TokenTable(database, summary.width).records():
+        words = records[records["key"] >> HASH_BITS == Group.WORD]
+        keys, columns = np.append(keys, words["key"]), np.hstack([columns, words["counts"].T])
+        favoured, weights = _weigh(summary, keys, columns)
+        order = np.lexsort((keys, -weights))
+        order = order[weights[order] > 0]
+        best = np.concatenate(
+            [order[favoured[order] == label][:top] for label in range(len(summary.classes))]
+        )
+        keys, columns = keys[best], columns[:, best]
+        if len(words) < len(records):  # words come first
+            break
+    spellings = Lexicon(database).spell(keys)
+    if len(spellings) < len(keys):
+        raise database.damaged("the text of some words is missing")
+    return _described(summary, [spellings[key] for key in keys.tolist()], keys, columns)
+
+
+def look_up(database: Database, texts: Sequence[str]) -> list[Word]:
+    """A text that holds no word for this model, such as a stop word, is given back as unknown."""
+    summary = read_summary(database)
+    settings, table = summary.settings, TokenTable(database, summary.width)
+    found = []
+    for text in texts:
+        plain = normalise(text).translate(PLAIN)
+        words = Words(
+            [word_reducer(settings.stopwords, settings.stem)(plain) if settings.reduces_words else plain]
+        )
+        keys = words.keys()
+        distinct, positions = np.unique(keys, return_inverse=True)
+        described = _described(summary, words.spellings(), keys, table.load(distinct)[:, positions])
+        found += described or [Word(text, None, 0.0, dict.fromkeys(summary.classes, 0))]
+    return found
+
+
+def _weigh(summary: Summary, keys: Ints, columns: Ints) -> tuple[Ints, Floats]:
+    """The likeliest class for one occurrence of each word, and its lead over the next."""
+    sizes = np.zeros((1, GROUPS), np.int64)
+    sizes[0, Group.WORD] = len(keys)
+    each_once = Bags(np.arange(len(keys)), None, sizes)
+    estimates = estimate(summary.settings, model_of(summary, keys, columns).counts, each_once)
+    likelihoods = estimates.by_token(keys >> HASH_BITS)
+    two_likeliest = np.sort(likelihoods, axis=0)[-2:]
+    return likelihoods.argmax(axis=0), two_likeliest[-1] - two_likeliest[0]
+
+
+def _described(summary: Summary, spellings: list[bytes], keys: Ints, columns: Ints) -> list[Word]:
+    favoured, weights = _weigh(summary, keys, columns)
+    classes, unit = summary.classes, count_unit(summary.settings)
+    counts = columns[: len(classes)] if unit == 1 else columns[: len(classes)] / unit
+    rows = zip(spellings, favoured.tolist(), weights.tolist(), counts.T.tolist(), strict=True)
+    return [
+        Word(
+            spelling.decode(errors="backslashreplace"),
+            classes[label] if weight else None,
+            abs(weight),
+            dict(zip(classes, amounts, strict=True)),
+        )
+        for spelling, label, weight, amounts in rows
+    ]
