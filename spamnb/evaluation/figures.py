@@ -20,7 +20,7 @@ class Figures:
     @cached_property
     def confusion(self) -> Confusion:
         data, choices = self.trial.data, self.trial.decisions(self.losses).choices
-        return Confusion.count(
+        return Confusion.tally(
             self.trial.labels, choices, len(data.classes), unsure_is_first=data.filters_spam
         )
 

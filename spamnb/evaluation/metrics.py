@@ -51,7 +51,7 @@ class Confusion(NamedTuple):
     unsure_is_first: bool  # unsure mail is delivered, so a spam filter's counts as ham
 
     @classmethod
-    def count(cls, labels: Ints, choices: Ints, classes: int, *, unsure_is_first: bool) -> "Confusion":
+    def tally(cls, labels: Ints, choices: Ints, classes: int, *, unsure_is_first: bool) -> "Confusion":
         """A choice of -1 is unsure."""
         cells = np.zeros((classes, classes + 1), np.int64)
         np.add.at(cells, (labels, choices), 1)
@@ -96,7 +96,7 @@ class Roc(NamedTuple):
         return float(np.trapezoid(self.positives, self.negatives) / (self.negatives[-1] * self.positives[-1]))
 
     def best_within(self, share: float) -> tuple[Rate, Rate]:
-        """The negatives and positives flagged by the best threshold that flags at most this share of negatives."""
+        """The negatives and positives that reach the best threshold within this share of negatives."""
         most = self.positives[self.negatives / self.negatives[-1] <= share].max()
         point = np.searchsorted(self.positives, most)
         negatives, positives = (Rate(int(counts[point]), int(counts[-1])) for counts in self)

@@ -1,11 +1,11 @@
 """Trains and tests on a split, and keeps what the model made of each test message."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.model import Model
 from spamnb.engine.intake import Intake
 from spamnb.engine.verdicts import Decisions, decide
@@ -22,7 +22,7 @@ class Trial:
     data: Dataset
     split: Split
     logits: Floats  # (test messages, classes)
-    learned: Ints  # the messages of each class behind the logits: one row, or one for each test message
+    learned: Ints  # the messages of each class behind each row of logits
     models_at: Callable[[list[int]], Iterable[Model]]  # the model that scored each of some rising rows
 
     @property
@@ -37,6 +37,11 @@ class Trial:
     def decisions(self, losses: Floats) -> Decisions:
         return decide(self.logits, losses, self.data.classes, self.learned, self.data.settings)
 
+    def among(self, kept: Flags) -> "Trial":
+        """The same trial, with only some of its test messages."""
+        split = self.split._replace(test=self.split.test[kept])
+        return replace(self, split=split, logits=self.logits[kept], learned=self.learned[kept])
+
 
 def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Trial:
     if split.kind == "replay":
@@ -44,7 +49,7 @@ def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Tria
             replay = Replay(data, advance)
         logits, learned = replay.logits[split.test], replay.learned_before()[split.test]
         return Trial(data, split, _among_known(logits, learned), learned, replay.models_before)
-    model, learned = data.fit(split.train), data.class_sizes(split.train)
+    model, learned = data.fit(split.train), np.tile(data.class_sizes(split.train), (len(split.test), 1))
     logits = _among_known(model.logits(data.bags_at(split.test)), learned)
     return Trial(data, split, logits, learned, lambda rows: [model] * len(rows))
 

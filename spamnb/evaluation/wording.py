@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.metrics import Rate
 from spamnb.evaluation.splits import date_range
@@ -25,7 +27,7 @@ def percent(share: float | None) -> str:
     if share is None:
         return _UNDEFINED
     digits = 1
-    while 0 < min(share, 1 - share) < 10 ** -(digits + 1) and digits < 4:
+    while 0 < min(share, 1 - share) < 10 ** -(digits + 2) and digits < 5:
         digits += 1
     return f"{share:.{digits if 0 < share < 1 else 0}%}"
 
@@ -65,6 +67,8 @@ def procedure(trial: Trial) -> list[str]:
         sentences = [f"Replayed {learned}: each was classified, then learned."]
         if len(split.test) < len(split.train):
             sentences.append(f"Counted the last {tested}.")
+        if (blind := int(np.count_nonzero(np.count_nonzero(trial.learned, axis=1) < 2))) > 1:
+            sentences.append(f"The first {blind:,} were unsure, as it had yet to learn a second class.")
     else:
         how = "drawn at random" if split.kind == "random" else "the latest"
         sentences = [f"Trained on {learned}.", f"Tested on {tested} ({how})."]

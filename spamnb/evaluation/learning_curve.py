@@ -1,0 +1,46 @@
+"""How the mistakes fall as the model sees more mail."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from spamnb.evaluation.figures import Figures
+from spamnb.evaluation.metrics import Rate
+from spamnb.evaluation.trial import run_trial
+
+_HALVINGS = 7
+_FEWEST_MESSAGES = 10
+
+
+class Point(NamedTuple):
+    learned: int
+    errors: list[Rate]  # of each class
+
+
+def learning_curve(figures: Figures) -> list[Point]:
+    return _as_it_went(figures) if figures.trial.split.kind == "replay" else _from_samples(figures)
+
+
+def _from_samples(figures: Figures) -> list[Point]:
+    """The same test, after learning every second message, every fourth, and so on."""
+    data, split = figures.trial.data, figures.trial.split
+    points = []
+    for halvings in range(_HALVINGS, 0, -1):
+        rows = split.train[:: 2**halvings]
+        if len(rows) >= _FEWEST_MESSAGES and np.count_nonzero(data.class_sizes(rows)) > 1:
+            trial = run_trial(data, split._replace(train=rows))
+            points.append(Point(len(rows), Figures(trial, figures.losses).errors))
+    return [*points, Point(len(split.train), figures.errors)]
+
+
+def _as_it_went(figures: Figures) -> list[Point]:
+    """The mistakes within each stretch in which the mail doubled."""
+    rows = figures.trial.split.test
+    ends = [int(rows[-1] + 1) >> halvings for halvings in range(_HALVINGS, 0, -1)]
+    points = []
+    for start, stop in pairwise([0, *(end for end in ends if end >= _FEWEST_MESSAGES), int(rows[-1] + 1)]):
+        if (within := (start <= rows) & (rows < stop)).any():
+            stretch = Figures(figures.trial.among(within), figures.losses)
+            points.append(Point(stop, stretch.errors))
+    return points

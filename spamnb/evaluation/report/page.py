@@ -1,0 +1,123 @@
+"""Lays the report out. It is built as a tree of elements, so text from mail can only ever be text."""
+
+import base64
+from collections.abc import Sequence
+from importlib.resources import files
+from xml.etree.ElementTree import Element, tostring
+
+from spamnb.evaluation import wording
+from spamnb.evaluation.evaluating import Evaluation
+from spamnb.evaluation.figures import Figures
+from spamnb.evaluation.mistakes import Mistake, worst_mistakes
+from spamnb.evaluation.report.charts import Chart, charts_of
+from spamnb.mailboxes import Source
+from spamnb.message import decode_header
+from spamnb.results import Evidence
+from spamnb.settings import HAM, SPAM
+from spamnb.text import plural, printable
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_TOKENS_EACH_WAY = 6
+
+
+def page_of(evaluation: Evaluation, sources: Sequence[Source]) -> str:
+    figures, compared = evaluation
+    tables = [*wording.tables(figures), *([wording.comparison(compared)] if compared else [])]
+    mistakes = [_mistake(mistake, figures) for mistake in worst_mistakes(figures, sources)]
+    body = _tag(
+        "body",
+        _summary(figures),
+        _tag("div.grid", *map(_table, tables)),
+        _tag("div.grid", *map(_chart, charts_of(figures))),
+        _tag("h2.part", "The worst mistakes"),
+        _tag(
+            "p.quiet",
+            "The surest first. Some may be misfiled: spamnb audit lists those." if mistakes else "None.",
+        ),
+        *mistakes,
+    )
+    return "<!DOCTYPE html>\n" + tostring(_tag("html", _head(), body, lang="en"), "unicode", "html")
+
+
+def _tag(name: str, *content: Element | str, **attributes: str) -> Element:
+    """The name may end in CSS classes, as in a selector. The content is one text, or elements."""
+    tag, *classes = name.split(".")
+    element = Element(tag, attributes | ({"class": " ".join(classes)} if classes else {}))
+    for item in content:
+        if isinstance(item, str):
+            element.text = printable(item)
+        else:
+            element.append(item)
+    return element
+
+
+def _head() -> Element:
+    style = Element("style")
+    style.text = files(__package__).joinpath("style.css").read_text("utf-8")
+    return _tag(
+        "head",
+        Element("meta", charset="utf-8"),
+        Element("meta", {"http-equiv": "Content-Security-Policy"}, content=_POLICY),
+        Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        _tag("title", "spamnb report"),
+        style,
+    )
+
+
+def _summary(figures: Figures) -> Element:
+    trial = figures.trial
+    return _tag(
+        "header",
+        _tag("h1", "How spamnb does on this mail"),
+        *(_tag("p.verdict", sentence) for sentence in wording.verdict(figures)),
+        *(_tag("p.warning", warning) for warning in trial.split.warnings),
+        _tag("p.quiet", " ".join(wording.procedure(trial))),
+        _tag("p.quiet", _tag("code", str(trial.data.settings))),
+    )
+
+
+def _table(table: wording.Table) -> Element:
+    def row(cell: str, values: Sequence[str | int]) -> Element:
+        texts = (f"{value:,}" if isinstance(value, int) else value for value in values)
+        cells = zip(texts, table.align, strict=True)
+        return _tag("tr", *(_tag(f"{cell}.number" if side == ">" else cell, text) for text, side in cells))
+
+    headings, *rows = table.rows
+    return _tag(
+        "section.card.wide" if len(headings) > 7 or len(rows) > 8 else "section.card",
+        _tag("h2", table.title),
+        _tag("div.scroll", _tag("table", row("th", headings), *(row("td", values) for values in rows))),
+        _tag("p.quiet", table.note),
+    )
+
+
+def _chart(chart: Chart) -> Element:
+    source = "data:image/svg+xml;base64," + base64.b64encode(chart.svg).decode()
+    image = _tag("img", src=source, alt=chart.title)
+    return _tag("section.card", _tag("h2", chart.title), image, _tag("p.quiet", chart.caption))
+
+
+def _mistake(mistake: Mistake, figures: Figures) -> Element:
+    message, verdict = mistake
+    toward, away = (SPAM, HAM) if figures.trial.data.filters_spam else (verdict.verdict, message.label)
+    chance = f"P({toward}) = {verdict.probability:.4f}"
+    return _tag(
+        "article.card",
+        _tag("p.outcome", f"Filed as {message.label}, judged {verdict.verdict}: {chance}"),
+        _tag("h3", message.subject or "(no subject)"),
+        _tag("p.quiet", decode_header(message.sender)),
+        _tag("p.quiet", _tag("code", message.source)),
+        _tag(
+            "div.evidence",
+            _pushes("div.toward", toward, [item for item in verdict.evidence if item.weight > 0]),
+            _pushes("div.away", away, [item for item in verdict.evidence if item.weight < 0]),
+        ),
+    )
+
+
+def _pushes(tag: str, name: str, evidence: list[Evidence]) -> Element:
+    shown, rest = evidence[:_TOKENS_EACH_WAY], evidence[_TOKENS_EACH_WAY:]
+    if rest:
+        shown.append(Evidence(f"({plural(len(rest), 'weaker token')})", sum(item.weight for item in rest)))
+    items = (_tag("li", _tag("b", f"{weight:+.2f}"), _tag("code", token)) for token, weight in shown)
+    return _tag(tag, _tag("h4", f"Toward {name}"), _tag("ul", *items))

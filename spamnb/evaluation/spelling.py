@@ -1,0 +1,38 @@
+"""Readable text for the tokens of a few messages, of which a dataset keeps only keys."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from spamnb.bayes.bags import HASH_BITS
+from spamnb.bayes.groups import Group
+from spamnb.engine.corpus import Copy
+from spamnb.engine.intake import Intake
+from spamnb.engine.reading import bags_of, read_bags
+from spamnb.errors import SpamnbError
+from spamnb.features.tokens import texts_of
+from spamnb.mailboxes import Source
+from spamnb.message import parse
+from spamnb.settings import Settings
+
+
+class Spellings(dict[int, str]):
+    def __missing__(self, key: int) -> str:
+        return f"({Group(key >> HASH_BITS).name.lower()} tokens)"
+
+
+def spellings_of(messages: Sequence[Copy], sources: Sequence[Source], settings: Settings) -> Spellings:
+    """Mail on disk is read again. Of any other, words and pairs are spelled, and the rest named by group."""
+    plain = Settings(features="phrases")
+    bodies = [(message.source, texts_of(parse(b"\n" + message.text), plain)) for message in messages]
+    spellings = Spellings(bags_of(bodies, plain, counted=False, spelled=True).spellings if bodies else {})
+    wanted = {message.source for message in messages}
+    on_disk = [
+        source for source in sources if os.path.isfile(source.location) or os.path.isdir(source.location)
+    ]
+    with suppress(SpamnbError):  # it was moved meanwhile
+        found = (mail for mail in Intake().mails(on_disk) if mail.source in wanted)
+        for mail in islice(found, len(wanted)):
+            spellings |= read_bags([mail], settings, counted=False, spelled=True)[0].spellings
+    return spellings
