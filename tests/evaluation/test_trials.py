@@ -1,0 +1,127 @@
+"""Scores are those of the real filter, and owe nothing to a message's label or to later mail."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+
+from spamnb.engine.intake import Intake
+from spamnb.engine.training import train
+from spamnb.engine.verdicts import loss_matrix
+from spamnb.evaluation.figures import Figures
+from spamnb.evaluation.learning_curve import learning_curve
+from spamnb.evaluation.mistakes import worst_mistakes
+from spamnb.evaluation.splits import Plan
+from spamnb.evaluation.trial import run_trial
+from spamnb.filter import Filter
+from spamnb.mailboxes import Source
+from spamnb.settings import METHODS
+from tests.evaluation.made_up import dataset, made_up, write
+
+TOPICS = ("art", "law", "sport")
+SETTINGS = [
+    *({"method": method} for method in METHODS),
+    {"method": "bernoulli", "top_features": 15},
+    {"method": "bernoulli", "m_estimate": 2.0},
+    {"method": "multinomial", "term_weight": "bm25"},
+]
+
+
+def trial_of(data, kind, size=None):
+    return run_trial(data, Plan(kind, size).split(data))
+
+
+def figures_of(trial, cost=None):
+    return Figures(trial, loss_matrix(None, trial.data.classes, cost))
+
+
+@pytest.mark.parametrize("classes", [("ham", "spam"), TOPICS])
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_a_time_split_scores_as_a_model_that_never_met_the_test_side(tmp_path, settings, classes):
+    mail = made_up(150, classes)
+    trial = trial_of(dataset(tmp_path / "all", mail, **settings), "time")
+    early, model = write(tmp_path / "early", mail[:120]), str(tmp_path / "model")
+    train(model, [Source(str(early / name), name) for name in classes], settings, Intake())
+    with Filter.open(model) as trained:
+        verdicts = [trained.classify(content) for _, content in mail[120:]]
+    decided = trial.decisions(loss_matrix(None, classes))
+    assert decided.names(classes) == [verdict.verdict for verdict in verdicts]
+    np.testing.assert_allclose(decided.scores, [verdict.score for verdict in verdicts], atol=1e-5)
+
+
+def test_a_multinomial_replay_equals_scikit_learn_fitted_afresh_for_each_message(tmp_path):
+    mail = made_up(30)
+    trial = trial_of(dataset(tmp_path, mail, method="multinomial", features="words"), "replay")
+    labels = np.array([label == "spam" for label, _ in mail])
+    texts = [content.decode().partition("Subject:")[2] for _, content in mail]
+    for row in range(2, 30):
+        words = CountVectorizer().fit(texts[:row])
+        prior = (np.bincount(labels[:row]) + 1) / (row + 2)
+        model = MultinomialNB(class_prior=prior).fit(words.transform(texts[:row]), labels[:row])
+        ham, spam = model.predict_joint_log_proba(words.transform([texts[row]]))[0]
+        assert trial.scores[row] == pytest.approx(spam - ham)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("classes", [("ham", "spam"), TOPICS])
+def test_a_replayed_score_ignores_its_own_label_and_all_later_mail(tmp_path, method, classes):
+    mail = made_up(90, classes)
+    data = dataset(tmp_path / "all", mail, method=method)
+    whole = trial_of(data, "replay").decisions(loss_matrix(None, classes)).probabilities
+    for row in (1, 2, 3, 17, 64):
+        labels = np.where(np.arange(90) < row, data.labels, (data.labels + 1) % len(classes))
+        relabelled = trial_of(replace(data, labels=labels), "replay").decisions(loss_matrix(None, classes))
+        np.testing.assert_allclose(relabelled.probabilities[: row + 1], whole[: row + 1], atol=1e-9)
+    shorter = trial_of(dataset(tmp_path / "early", mail[:61], method=method), "replay")
+    np.testing.assert_allclose(
+        shorter.decisions(loss_matrix(None, classes)).probabilities, whole[:61], atol=1e-9
+    )
+
+
+def test_a_replay_is_unsure_until_two_classes_were_learned_and_never_names_a_new_one(tmp_path):
+    trial = trial_of(dataset(tmp_path, made_up(20, TOPICS), method="multinomial"), "replay")
+    decided = trial.decisions(loss_matrix(None, TOPICS))
+    assert decided.names(TOPICS)[:2] == ["unsure", "unsure"]
+    assert decided.probabilities[2, 2] == 0
+
+
+def test_labels_that_mean_nothing_give_an_auc_near_one_half(tmp_path):
+    data = dataset(tmp_path, made_up(500, telling=0))
+    assert figures_of(trial_of(data, "replay")).auc == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("kind", ["time", "replay"])
+@pytest.mark.parametrize("method", METHODS)
+def test_the_evidence_for_a_mistake_adds_up_to_its_score(tmp_path, method, kind):
+    data = dataset(tmp_path, made_up(200, telling=0.1), method=method)
+    trial = trial_of(data, kind)
+    mistakes = worst_mistakes(figures_of(trial, cost=1), [Source(str(tmp_path))])
+    assert {mistake.message.label for mistake in mistakes} == {"ham", "spam"}
+    for message, verdict in mistakes:
+        (model,) = trial.models_at([data.messages.index(message)])
+        assert verdict.verdict != message.label
+        assert verdict.baseline == pytest.approx(np.diff(model.baseline())[0], abs=1e-5)
+        assert not any(token.endswith("tokens)") for token, _ in verdict.evidence)
+
+
+def test_mail_that_cannot_be_read_again_has_its_words_spelled_and_the_rest_summed(tmp_path):
+    figures = figures_of(trial_of(dataset(tmp_path, made_up(100, telling=0.1), method="multinomial"), "time"))
+    full, partial = (
+        dict(worst_mistakes(figures, sources)[0].verdict.evidence)
+        for sources in ([Source(str(tmp_path))], [Source("-")])
+    )
+    words = {token: weight for token, weight in full.items() if ":" not in token}
+    assert words and words.items() <= partial.items()
+    assert "(header tokens)" in partial
+    assert sum(partial.values()) == pytest.approx(sum(full.values()))
+
+
+@pytest.mark.parametrize("kind", ["time", "replay"])
+def test_the_learning_curve_falls(tmp_path, kind):
+    data = dataset(tmp_path, made_up(400, telling=0.3), method="multinomial", features="words")
+    points = learning_curve(figures_of(trial_of(data, kind)))
+    first, last = (sum(rate.value for rate in point.errors) for point in (points[0], points[-1]))
+    assert points[-1].learned == (400 if kind == "replay" else 320)
+    assert last < first
