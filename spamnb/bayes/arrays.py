@@ -7,6 +7,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+_PIECE = 1 << 19
+
 
 def run_starts(values: Ints) -> Flags:
     """Marks the first of each run of equal values."""
@@ -19,21 +21,40 @@ def run_starts(values: Ints) -> Flags:
 def bounds_of(sizes: Ints) -> Ints:
     """Where each of these consecutive spans starts, and where the last one ends."""
     bounds = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=bounds[1:])
+    np.add.accumulate(sizes, out=bounds[1:])
     return bounds
 
 
 def span_positions(starts: Ints, sizes: Ints) -> Ints:
     """Every position within the spans, in order."""
     bounds = bounds_of(sizes)
-    return np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+    return (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
 
 
 def unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:
-    """np.unique with return_inverse, several times as fast on well-spread keys.
+    """np.unique with return_inverse, several times as fast on well-spread keys."""
+    if len(keys) < 2 * _PIECE:
+        return _unique_inverse(keys, key_bits)
+    from concurrent.futures import ThreadPoolExecutor
 
-    Sorting values is far quicker than sorting indexes, so each index rides in the low bits of its key.
-    """
+    # Pieces fit the processor's cache, and numpy lets threads work on them side by side.
+    inverse = np.empty_like(keys)
+    spans = [slice(start, start + _PIECE) for start in range(0, len(keys), _PIECE)]
+
+    def index(span: slice) -> Ints:
+        distinct, inverse[span] = _unique_inverse(keys[span], key_bits)
+        return distinct
+
+    with ThreadPoolExecutor(2) as pool:
+        pieces = list(pool.map(index, spans))
+        vocabulary, merged = _unique_inverse(np.concatenate(pieces), key_bits)
+        starts = bounds_of(np.array(list(map(len, pieces))))
+        list(pool.map(lambda span, at: merged[at:].take(inverse[span], out=inverse[span]), spans, starts))
+    return vocabulary, inverse
+
+
+def _unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:
+    """Sorting values is far quicker than sorting indexes, so each index rides in the low bits of its key."""
     index_bits = len(keys).bit_length()
     order = keys >> max(0, key_bits + index_bits - 63)
     order <<= index_bits
@@ -61,6 +82,6 @@ def find_sorted(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """The positions, in each of two sorted arrays of distinct keys, of the keys that they share."""
     if len(left) > len(right):
         return find_sorted(right, left)[::-1]
-    at = np.searchsorted(right, left)
-    shared = np.flatnonzero(right.take(at, mode="clip") == left)
+    at = right.searchsorted(left)
+    shared = (right.take(at, mode="clip") == left).nonzero()[0]
     return shared, at[shared]

@@ -17,6 +17,7 @@ from spamnb.bayes.groups import GROUPS
 
 HASH_BITS = 50
 KEY_BITS = HASH_BITS + 3
+GROUP_EDGES = np.arange(GROUPS + 1) << HASH_BITS
 
 _SIZES_BYTES = GROUPS * 8
 
@@ -33,9 +34,8 @@ class Bags:
         starts = run_starts(found)
         counts = np.diff(np.flatnonzero(starts), append=len(found)) if counted else None
         found = found.compress(starts)
-        firsts = np.arange(messages)[:, None] << KEY_BITS | np.arange(GROUPS) << HASH_BITS
-        bounds = np.searchsorted(found, firsts.ravel())
-        sizes = np.diff(bounds, append=len(found)).reshape(messages, GROUPS)
+        bounds = found.searchsorted(np.arange(messages)[:, None] << KEY_BITS | GROUP_EDGES)
+        sizes = bounds[:, 1:] - bounds[:, :-1]
         found &= (1 << KEY_BITS) - 1
         return cls(found, counts, sizes)
 
@@ -70,12 +70,16 @@ class Bags:
     def group_sums(self, values: NDArray[Any]) -> NDArray[Any]:
         """Values shaped (..., tokens), summed to (..., messages, groups)."""
         filled = self.sizes.ravel().nonzero()[0]
-        sums = np.zeros((*values.shape[:-1], self.sizes.size), np.result_type(values, np.int64))
+        sums = np.zeros(
+            (*values.shape[:-1], self.sizes.size), np.float64 if values.dtype.kind == "f" else np.int64
+        )
         sums[..., filled] = np.add.reduceat(values, self.bounds[filled], axis=-1, dtype=sums.dtype)
         return sums.reshape(*values.shape[:-1], len(self), GROUPS)
 
     def indexed(self) -> tuple[Ints, "Bags"]:
         """The sorted distinct keys, and these bags as positions among them."""
+        if len(self) == 1:
+            return self.tokens, Bags(np.arange(len(self.tokens)), self.counts, self.sizes)
         vocabulary, positions = unique_inverse(self.tokens, KEY_BITS)
         return vocabulary, Bags(positions, self.counts, self.sizes)
 

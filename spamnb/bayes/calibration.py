@@ -44,7 +44,7 @@ def recent(labels: Ints) -> Ints:
 
 
 def calibrate(held_out: Floats, labels: Ints, messages: Ints) -> Calibration:
-    """A logistic fit to held-out scores, shaped (messages, classes, pools), in the order they were learned."""
+    """A logistic fit to held-out scores shaped (messages, classes, pools), in learning order."""
     if np.count_nonzero(messages) < 2:
         return Calibration.unfitted(len(messages))
     rows = recent(labels)

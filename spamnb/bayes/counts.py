@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.bags import GROUP_EDGES, HASH_BITS, Bags
 from spamnb.bayes.groups import GROUPS
-
-_GROUP_EDGES = np.arange(GROUPS + 1) << HASH_BITS
 
 
 @dataclass
@@ -69,7 +67,7 @@ class Counts:
 
     def retally(self, keys: Ints, before: Ints, after: Ints) -> None:
         """Bring the totals up to date with a change in the counts of some sorted keys."""
-        groups = Bags(keys, None, np.diff(np.searchsorted(keys, _GROUP_EDGES))[None])
+        groups = Bags(keys, None, np.diff(np.searchsorted(keys, GROUP_EDGES))[None])
         totals = self.totals
         totals.amounts += groups.group_sums(after - before)[:, 0]
         totals.vocabulary += groups.group_sums(np.sign(after.sum(axis=0)) - np.sign(before.sum(axis=0)))[0]

@@ -7,16 +7,15 @@ from spamnb.bayes.arrays import Floats, Ints
 
 def log_posterior(logits: Floats) -> Floats:
     """Scores shaped (messages, classes), normalised to log-probabilities."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    normalised: Floats = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
     return normalised
 
 
 def log_odds(logits: Floats, chosen: Ints) -> Floats:
     """Each message's log-odds of its chosen class against all the others."""
-    rows = np.arange(len(logits))
     if logits.shape[1] == 1:
         return np.zeros(len(logits))
+    rows = np.arange(len(logits))
     others = logits.copy()
     others[rows, chosen] = -np.inf
     odds: Floats = logits[rows, chosen] - np.logaddexp.reduce(others, axis=1)

@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when that command is called."""
 
+import gc
 import importlib
 import io
 import os
@@ -64,6 +65,10 @@ def main() -> None:
     """Run a command, and turn each way that it can fail into a message and an exit status."""
     # The linear algebra here is tiny, and starting its threads costs more than classifying a message.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Reading mail makes many objects and few cycles.
+    gc.set_threshold(200_000)
+    # Once glibc has freed a block this large, it keeps smaller ones instead of faulting them in anew.
+    bytes(30_000_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -75,6 +75,5 @@ def _report_problems(intake: Intake, *, every_one: bool) -> None:
     for name, cause in routine if every_one else routine[:_MOST_ROUTINE_NAMED]:
         note(f"skipped {name}: {cause}")
     if not every_one and len(routine) > _MOST_ROUTINE_NAMED:
-        note(
-            f"skipped {plural(len(routine) - _MOST_ROUTINE_NAMED, 'more file')}, not mail; `train --dry-run` names all"
-        )
+        more = plural(len(routine) - _MOST_ROUTINE_NAMED, "more file")
+        note(f"skipped {more}, not mail either; `spamnb train --dry-run` names them all")

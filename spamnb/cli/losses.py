@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from spamnb.cli.options import FiniteFloat
+from spamnb.cli.options import cost_option
 from spamnb.errors import DataError, MissingError
 from spamnb.settings import HAM, SPAM, SPAM_CLASSES
 from spamnb.store.summary import Losses
@@ -17,7 +17,7 @@ from spamnb.store.summary import Losses
 def loss_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Passes either option as one argument, `losses`, which is None without them."""
 
-    @click.option("--cost", type=FiniteFloat(min=0, min_open=True), metavar="N")
+    @cost_option
     @click.option(
         "--loss", metavar="FILE", help="A CSV table of losses: a row a true class, a column a choice."
     )

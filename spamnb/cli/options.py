@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+from typing import Any
 
 import click
 
@@ -10,7 +11,7 @@ from spamnb.settings import DEFAULT_COST
 class FiniteFloat(click.FloatRange):
     """A range that also refuses NaN and infinity."""
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number: float = super().convert(value, param, ctx)
         if not math.isfinite(number):
             self.fail(f"{value} is not a finite number.", param, ctx)
@@ -28,7 +29,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON."
 cost_option = click.option(
     "--cost",
     type=FiniteFloat(min=0, min_open=True),
-    default=DEFAULT_COST,
     metavar="N",
-    help=f"Junking a good message is N times as bad as missing a spam. Default: {DEFAULT_COST:g}.",
+    help=f"Junking a good message is N times as bad as missing a spam. "
+    f"Default: the model's, or {DEFAULT_COST:g}.",
 )

@@ -51,7 +51,7 @@ def command(
     if dry_run:
         report = rehearse(path, sources, intake)
     else:
-        report = train(path, sources, changes, intake, rebuild=rebuild, losses=losses)
+        report = train(path, sources, rebuild=rebuild, losses=losses, intake=intake, **changes)
     for copies, label in report.disputed:
         note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
     if as_json:

@@ -77,7 +77,7 @@ def check_labels(summary: Summary, labels: set[str]) -> None:
 
 
 def forget_messages(database: Database, named: dict[bytes, bool]) -> int:
-    """Forget the messages with these identities. Those marked True stay forgotten when their folder is read."""
+    """Forget the messages with these identities. Those marked True stay out when their folder is read."""
     ledger = Ledger(database)
     with database.writing():
         entries = list(ledger.find(list(named)).values())

@@ -40,7 +40,7 @@ class Scorer:
     def verdicts(
         self, batch: BatchBags, settings: Settings, cost: float | None, losses: Losses | None
     ) -> list[Verdict]:
-        """The batch must have been read with these settings. If it is spelled, verdicts get their evidence."""
+        """The batch was read with these settings. If it is spelled, verdicts get their evidence."""
         summary, model = self._database.read(lambda: self._load(batch.keys, settings))
         logits = model.logits(batch.bags)
         matrix = loss_matrix(losses or summary.losses, summary.classes, cost)

@@ -12,7 +12,7 @@ from spamnb.errors import DataError, MissingError, UsageError
 from spamnb.mailboxes import Mail, Source, is_url
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.database import Database
-from spamnb.store.files import draft_of, model_folder
+from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
 
@@ -21,38 +21,42 @@ if TYPE_CHECKING:
 
 
 def train(
-    path: str,
-    sources: Sequence[Source],
-    changes: Mapping[str, Any],
-    intake: Intake,
+    model: str | os.PathLike[str] | None,
+    sources: Sequence[Source] = (),
     *,
     rebuild: bool = False,
     losses: Losses | None = None,
+    intake: Intake | None = None,
+    **changes: Any,
 ) -> TrainingReport:
-    """Teach the model at path, creating it if need be. A rebuilt one replaces it only on success."""
+    """Teach a model, creating it if need be. A rebuilt one replaces it only on success.
+
+    Without sources, it reads those that it remembers. The further keywords are settings.
+    """
+    path, intake = model_path(model), intake or Intake()
     report = TrainingReport(intake.survey)
     with ExitStack() as stack:
         old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None
         settings = _settings(old, changes, rebuild)
-        if not sources and not (old and losses and not rebuild):
+        extended = None if rebuild else old
+        known = _KnownPlaces(extended)
+        if sources or (extended and losses):
+            mails = intake.mails(sources, known=known)
+        else:
             sources = remembered_sources(old, intake)
-        known = _KnownPlaces(None if rebuild else old)
-        mails = intake.mails(sources, known=known)
-        if first := next(mails, None):
-            corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path))
-        report.known += len(known.met)
+            mails = (mail._replace(alone=False) for mail in intake.mails(sources, known=known))
+        first = next(mails, None)
+        corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None
+        report.known += known.count
+        if not (corpus or known.count or (extended and _merely_empty(sources, intake))):
+            raise (DataError if intake.survey.problems else MissingError)("found no message to learn from")
 
-        if first and len(corpus):
-            database = old if old and not rebuild else _new_model(stack, path, old, settings, corpus)
-            if losses:
-                _set_losses(database, losses, corpus.labels)
+        labels = corpus.labels if corpus else set()
+        database = extended or _new_model(stack, path, old, settings, classes_for(labels))
+        if losses:
+            _set_losses(database, losses, labels)
+        if corpus:
             _learn(database, settings, corpus, report, known.met, intake)
-        elif old and not rebuild:
-            database = old
-            if losses:
-                _set_losses(database, losses, set())
-        if not (report.changed or report.known or report.overruled) and (sources or not old):
-            raise _nothing_found(intake)
         with database.writing():
             Ledger(database).add_sources(_worth_remembering(sources))
             if old and rebuild:
@@ -92,6 +96,7 @@ class _KnownPlaces:
         self._database = database
         self._places: set[int] | None = None if database else set()
         self.met: set[int] = set()
+        self.count = 0
 
     def __call__(self, place: int) -> bool:
         if self._places is None:  # not before it is needed: a correction never asks
@@ -99,6 +104,7 @@ class _KnownPlaces:
             self._places = self._database.read(Ledger(self._database).places)
         if known := place in self._places:
             self.met.add(place)
+            self.count += 1
         return known
 
 
@@ -117,11 +123,10 @@ def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) 
 
 
 def _new_model(
-    stack: ExitStack, path: str, old: Database | None, settings: Settings, corpus: "Corpus"
+    stack: ExitStack, path: str, old: Database | None, settings: Settings, classes: tuple[str, ...]
 ) -> Database:
     from spamnb.store.models import create_model
 
-    classes = classes_for(corpus.labels)
     if old is None:
         with draft_of(path, replace=False) as draft:
             create_model(draft, settings, classes)
@@ -180,5 +185,8 @@ def _worth_remembering(sources: Sequence[Source]) -> Iterator[Source]:
             yield source._replace(location=os.path.abspath(source.location))
 
 
-def _nothing_found(intake: Intake) -> Exception:
-    return (DataError if intake.failures else MissingError)("found no message to learn from")
+def _merely_empty(sources: Sequence[Source], intake: Intake) -> bool:
+    """An empty Junk folder is no error, but input that could not be used is."""
+    return not intake.failures and {source.location for source in sources}.isdisjoint(
+        dict(intake.survey.problems)
+    )

@@ -12,8 +12,8 @@ class Origin(NamedTuple):
     most_pairs: int  # later pairs add size and time, and no accuracy
 
 
-def _field(name: bytes, group: Group = Group.HEADER) -> Origin:
-    return Origin(name + b":", group, group, 60)
+def _field(name: bytes) -> Origin:
+    return Origin(name + b":", Group.HEADER, Group.HEADER, 8)
 
 
 # No other field is read, so that nothing a spam filter or a mail client adds can sway a score.
@@ -25,13 +25,14 @@ WORDED_FIELDS = (
 ).split()
 OTHER_FIELDS = b"received dkim-signature message-id date subject in-reply-to references list-post".split()
 
-CONTENT, UNPAIRED_CONTENT, MARKS, FACTS, RECEIVED, SUBJECT, LINK, MESSAGE_ID, SIGNER, FIELD_NAMES = range(10)
+CONTENT, UNPAIRED_CONTENT, MARKS, FACTS, RECEIVED, FIELD_NAMES, SUBJECT, LINK, MESSAGE_ID, SIGNER = range(10)
 ORIGINS = [
     Origin(b"", Group.WORD, Group.PAIR, 300),
     Origin(b"", Group.WORD, Group.PAIR, 0),
-    Origin(b"marks:", Group.PUNCTUATION, Group.PUNCTUATION, 100),
+    Origin(b"marks:", Group.PUNCTUATION, Group.PUNCTUATION, 0),
     Origin(b"", Group.HEADER, Group.HEADER, 0),
-    _field(b"received", Group.ROUTE),
-    *map(_field, [b"subject", b"link", b"message-id", b"dkim-signature", b"fields", *WORDED_FIELDS]),
+    Origin(b"received:", Group.ROUTE, Group.ROUTE, 0),
+    Origin(b"fields:", Group.HEADER, Group.HEADER, 40),
+    *map(_field, [b"subject", b"link", b"message-id", b"dkim-signature", *WORDED_FIELDS]),
 ]
-ORIGIN_OF_FIELD = {name: number for number, name in enumerate(WORDED_FIELDS, FIELD_NAMES + 1)}
+ORIGIN_OF_FIELD = {name: number for number, name in enumerate(WORDED_FIELDS, SIGNER + 1)}

@@ -11,7 +11,7 @@ from spamnb.bayes.bags import HASH_BITS
 
 Hashes = NDArray[np.uint64]
 
-MAX_WORD_BYTES = 64
+MAX_WORD_BYTES = 48
 
 _LETTERS = frozenset((string.ascii_letters + string.digits).encode()) | frozenset(range(128, 256))
 # For bytes.translate: lower case, and a space for each ASCII character that is no part of a word.
@@ -30,17 +30,17 @@ class Words:
         buffer = b" ".join([b"", *texts, b" " * 8])
         self._buffer = buffer.translate(table) if table else buffer
         inside = np.frombuffer(self._buffer, np.uint8) > 32
-        edges = np.flatnonzero(inside[1:] != inside[:-1])
+        edges = (inside[1:] != inside[:-1]).nonzero()[0]
         self._starts = edges[::2] + 1
         self._sizes = np.minimum(edges[1::2] - edges[::2], MAX_WORD_BYTES)
         text_bounds = bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
-        self.bounds: Ints = np.searchsorted(self._starts, text_bounds, side="right")
+        self.bounds: Ints = self._starts.searchsorted(text_bounds, "right")
         self.per_text: Ints = self.bounds[1:] - self.bounds[:-1]
 
     def hashes(self) -> Hashes:
         eights = np.ndarray(len(self._buffer) - 7, "<u8", self._buffer, strides=(1,))
         hashes = _scrambled(eights[self._starts] & _FIRST_BYTES.take(self._sizes, mode="clip"))
-        longer, done = np.flatnonzero(self._sizes > 8), 8
+        longer, done = (self._sizes > 8).nonzero()[0], 8
         while len(longer):
             left = self._sizes[longer] - done
             more = eights[self._starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip")
@@ -76,12 +76,12 @@ def paired(firsts: Hashes, seconds: Hashes) -> Hashes:
 def shortened(hashes: Hashes) -> Ints:
     """The part of a key below its group, in place."""
     hashes *= _SCRAMBLE_AGAIN
-    hashes >>= np.uint64(64 - HASH_BITS)
+    hashes >>= 64 - HASH_BITS
     return hashes.view(np.int64)
 
 
 def _scrambled(values: Hashes) -> Hashes:
     """Spreads each bit over the others, in place. No two values give the same result."""
     values *= _SCRAMBLE
-    values ^= values >> np.uint64(32)
+    values ^= values >> 32
     return values

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from spamnb.message.html.style import PLAIN, SMALLEST_FONT, UNKNOWN, USUAL_FONT, Paint, Style
-from spamnb.message.html.tags import NEVER_SHOWN
+from spamnb.message.html.tags import NEVER_SHOWN, TABLE_PARTS
 from spamnb.message.html.values import BLACK, TRANSPARENT, WHITE, look_alike
 
 _CONTROLS = frozenset(("button", "select", "textarea", "svg", "mark"))  # these bring their own looks
@@ -29,14 +29,18 @@ class Look(NamedTuple):
 
 def hidden_text(styled: list[tuple[LexborNode, Style]]) -> list[tuple[LexborNode, str]]:
     """Each hidden text node and its stand-in, given the page's styled elements in document order."""
-    suspects = _suspects({style for _, style in styled})
-    if not suspects:
+    suspects, dark = _suspects({style for _, style in styled})
+    # In a table, only a colour given there counts, and that makes a suspect of its own.
+    tops = [
+        node for node, style in styled if style in suspects or (style in dark and node.tag not in TABLE_PARTS)
+    ]
+    if not tops:
         return []
     looks = _Looks({node.mem_id: style for node, style in styled})
     hidden: list[tuple[LexborNode, str]] = []
     searched: set[int] = set()
-    for top, style in styled:
-        if style not in suspects or top.mem_id in searched:
+    for top in tops:
+        if top.mem_id in searched:
             continue
         for node in top.traverse():
             searched.add(node.mem_id)
@@ -54,14 +58,14 @@ def _own_text(element: LexborNode) -> list[LexborNode]:
     return [c for c in children if c.is_text_node and (len(children) == 1 or not c.is_empty_text_node)]
 
 
-def _suspects(styles: set[Style]) -> set[Style]:
-    """The styles under which text may be hidden. Most pages have none, and need no closer look."""
+def _suspects(styles: set[Style]) -> tuple[set[Style], set[Style]]:
+    """The styles under which any text may be hidden, and those under which black text may be."""
     inks = {style.ink for style in styles if style.ink}
     papers = {style.paper or WHITE for style in styles} | {WHITE}
     if len(inks) * len(papers) <= _MOST_COLOUR_PAIRS:
         inks = {ink for ink in inks for paper in papers if _blends(ink, paper)}
-    dark = {paper for paper in papers if _blends(BLACK, paper)}
-    return {style for style in styles if style.ink in inks or style.paper in dark or style.conceals}
+    dark = {style for style in styles if style.paper and _blends(BLACK, style.paper)}
+    return {style for style in styles if style.ink in inks or style.conceals}, dark
 
 
 class _Looks:
@@ -80,6 +84,8 @@ class _Looks:
         look = Look() if node is None else self._known[node.mem_id]
         for node in reversed(line):
             style, tag = self.styles.get(node.mem_id, PLAIN), node.tag
+            if tag == "font" and look.font_size != USUAL_FONT and node.attributes.get("size"):
+                look = look._replace(font_size=USUAL_FONT)
             if tag in _RESETS:
                 look = _inherit(_reset(look, tag), style)
             elif style is not PLAIN:
@@ -96,6 +102,7 @@ def _stand_in(look: Look) -> str | None:
     return " " if look.see_through or look.invisible or _blends(look.ink, look.paper) else None
 
 
+@lru_cache(maxsize=4096)
 def _blends(ink: Paint, paper: Paint) -> bool:
     # A transparent letter on a picture may be a stencil for it.
     return ink != UNKNOWN and paper != UNKNOWN and (ink == TRANSPARENT or look_alike(ink, paper))

@@ -10,7 +10,7 @@ from spamnb.errors import DataError
 from spamnb.message.html.hiding import hidden_text
 from spamnb.message.html.nesting import check_nesting
 from spamnb.message.html.sheet import Sheet
-from spamnb.message.html.style import PLAIN, STYLED_ELEMENTS, Style
+from spamnb.message.html.style import PLAIN, Style
 from spamnb.message.html.tags import NEVER_SHOWN, PARTS_WORDS
 from spamnb.message.limits import HTML_TAGS, Budget
 
@@ -41,7 +41,7 @@ def render(source: str, budget: Budget) -> Page:
     assert root is not None  # the parser supplies one
     nodes = list(root.traverse())
     tags = [node.tag or "" for node in nodes]
-    styled = _styled(tree, nodes, budget)
+    styled = _styled(tree, budget)
     blocks = list(compress(nodes, map(PARTS_WORDS.__contains__, tags)))
     if laid_out := {
         node.mem_id: (node, style.is_block) for node, style in styled if style.is_block is not None
@@ -71,12 +71,10 @@ def render(source: str, budget: Budget) -> Page:
     return Page(text, links, {tag for tag in set(tags) if tag.isalnum() and len(tag) <= _LONGEST_TAG}, traits)
 
 
-def _styled(
-    tree: LexborHTMLParser, nodes: list[LexborNode], budget: Budget
-) -> list[tuple[LexborNode, Style]]:
+def _styled(tree: LexborHTMLParser, budget: Budget) -> list[tuple[LexborNode, Style]]:
     """The elements with a style that bears on what is seen, in document order."""
     sheet = Sheet(tree.tags("style"), budget)
-    styles = [(node, sheet.style_of(node)) for node in (nodes if sheet.rules else tree.css(STYLED_ELEMENTS))]
+    styles = [(node, sheet.style_of(node)) for node in tree.css(sheet.selector())]
     return [pair for pair in styles if pair[1] is not PLAIN]
 
 

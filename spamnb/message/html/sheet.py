@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from spamnb.message.html.style import (
     PLAIN,
+    STYLING_ATTRIBUTES,
     Declarations,
     OldAttributes,
     Style,
@@ -31,6 +32,7 @@ _SURELY_VALID = re.compile(rf"{_COMPOUND}(?:(?:\s*+[,>]\s*+|\s++){_COMPOUND}){{0
 _ONLY_HIDES = ("overflow", "clip")
 _DOUBTED = ("color", "background-color", "height", "max-height", "width", "max-width", "left", "top")
 _LONGEST_CACHED = 1000
+_MOST_ALTERNATIVES = 200
 
 
 class Rule(NamedTuple):
@@ -54,29 +56,29 @@ class Sheet:
             media, kind = block.attributes.get("media") or "all", block.attributes.get("type") or "text/css"
             self._add_rules(block.text(), media.lower() in ("all", "screen") and kind.lower() == "text/css")
 
+    def selector(self) -> str:
+        """Selects at least the elements that have a style."""
+        if "*" in self.rules or len(self.rules) > _MOST_ALTERNATIVES:
+            return "*"
+        named = {{".": "[class]", "#": "[id]"}.get(name[0], name) for name in self.rules}
+        if not all(name.isascii() and name.strip("[]").isalnum() and not name[0].isdigit() for name in named):
+            return "*"
+        return ",".join([*map("[{}]".format, STYLING_ATTRIBUTES), *named])
+
     def style_of(self, node: LexborNode) -> Style:
         attributes = node.attributes
         get = attributes.get
-        element = (
-            node.tag or "",
-            get("style") or "",
-            (
-                get("color"),
-                get("text"),
-                get("size"),
-                get("bgcolor"),
-                get("background"),
-                "hidden" in attributes,
-            ),
-        )
+        old = get("color"), get("text"), get("bgcolor"), get("background"), "hidden" in attributes
+        element = node.tag or "", get("style") or "", old
         key = (element, get("class"), get("id")) if self.rules else element
         style = self._styles.get(key)
         if style is None:
+            size = sum(map(len, filter(None, attributes.values())))
             self._budget.spend(CSS_STEPS, 10 + len(element[1]) // 8)
             if rules := self.rules and self._matching(element[0], attributes):
                 style = _cascade(*element, rules)
             else:
-                style = (_own_style if len(str(element)) <= _LONGEST_CACHED else _cascade)(*element)
+                style = (_own_style if size <= _LONGEST_CACHED else _cascade)(*element)
             self._styles[key] = style
         return style
 

@@ -3,18 +3,18 @@
 import re
 from typing import Literal, NamedTuple
 
-from spamnb.message.html.tags import BLOCKS
+from spamnb.message.html.tags import BLOCKS, TABLE_PARTS
 from spamnb.message.html.values import FAINTEST, TRANSPARENT, Colour, colour, fraction, pixels, quantity
 
 Declarations = dict[str, str]
-# The values of color, text, size, bgcolor and background, and whether there is a hidden.
-OldAttributes = tuple[str | None, str | None, str | None, str | None, str | None, bool]
+# The values of color, text, bgcolor and background, and whether there is a hidden.
+OldAttributes = tuple[str | None, str | None, str | None, str | None, bool]
 Paint = Colour | Literal["unknown"]
 
 UNKNOWN: Literal["unknown"] = "unknown"
 USUAL_FONT = 16.0
 SMALLEST_FONT = 3.0
-STYLED_ELEMENTS = "[style], [color], [bgcolor], [background], [hidden], font[size], body[text]"
+STYLING_ATTRIBUTES = ("style", "color", "bgcolor", "background", "hidden", "text")
 
 _OFF_SCREEN = 900
 _OFFSETS = ("left", "top", "margin-left", "margin-top")
@@ -93,13 +93,11 @@ def _longhands(name: str, value: str) -> Declarations:
 
 def attribute_declarations(tag: str, attributes: OldAttributes) -> Declarations:
     """What the attributes from before CSS amount to, on the tags where they work."""
-    color, text, size, paper, background, hidden = attributes
+    color, text, paper, background, hidden = attributes
     found = {"display": "none"} if hidden else {}
     if ink := color if tag == "font" else text if tag == "body" else None:
         found["color"] = ink.strip().lower().replace("transparent", "unknown")
-    if tag == "font" and size:
-        found["font-size"] = "medium"
-    if tag in ("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"):
+    if tag in TABLE_PARTS or tag in ("body", "marquee"):
         if paper:
             found["background-color"] = paper.strip().lower()
         if background:

@@ -10,4 +10,5 @@ BLOCKS = tag_set(
     "form h1 h2 h3 h4 h5 h6 header legend li listing main marquee menu nav ol p pre section summary ul xmp"
 )
 PARTS_WORDS = BLOCKS | tag_set("br hr td th table caption option button textarea")
+TABLE_PARTS = tag_set("table thead tbody tfoot tr td th")
 NEVER_SHOWN = tag_set("title script style template iframe noembed noframes datalist")
