@@ -7,7 +7,6 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from spamnb.engine.intake import Intake
 from spamnb.engine.training import train
 from spamnb.engine.verdicts import loss_matrix
 from spamnb.evaluation.figures import Figures
@@ -43,7 +42,7 @@ def test_a_time_split_scores_as_a_model_that_never_met_the_test_side(tmp_path, s
     mail = made_up(150, classes)
     trial = trial_of(dataset(tmp_path / "all", mail, **settings), "time")
     early, model = write(tmp_path / "early", mail[:120]), str(tmp_path / "model")
-    train(model, [Source(str(early / name), name) for name in classes], settings, Intake())
+    train(model, [Source(str(early / name), name) for name in classes], **settings)
     with Filter.open(model) as trained:
         verdicts = [trained.classify(content) for _, content in mail[120:]]
     decided = trial.decisions(loss_matrix(None, classes))
@@ -118,10 +117,16 @@ def test_mail_that_cannot_be_read_again_has_its_words_spelled_and_the_rest_summe
     assert sum(partial.values()) == pytest.approx(sum(full.values()))
 
 
-@pytest.mark.parametrize("kind", ["time", "replay"])
-def test_the_learning_curve_falls(tmp_path, kind):
-    data = dataset(tmp_path, made_up(400, telling=0.3), method="multinomial", features="words")
-    points = learning_curve(figures_of(trial_of(data, kind)))
-    first, last = (sum(rate.value for rate in point.errors) for point in (points[0], points[-1]))
-    assert points[-1].learned == (400 if kind == "replay" else 320)
-    assert last < first
+def test_a_point_of_the_learning_curve_is_an_evaluation_on_that_much_mail(tmp_path):
+    mail = made_up(200)
+    points = learning_curve(figures_of(trial_of(dataset(tmp_path / "all", mail), "time"), cost=1))
+    quarter = trial_of(dataset(tmp_path / "quarter", mail[:160:4] + mail[160:]), "time", 40)
+    assert [point.learned for point in points] == [10, 20, 40, 80, 160]
+    assert points[2].errors == figures_of(quarter, cost=1).errors
+
+
+def test_a_replays_learning_curve_counts_each_message_once(tmp_path):
+    figures = figures_of(trial_of(dataset(tmp_path, made_up(200)), "replay"))
+    points = learning_curve(figures)
+    assert [point.learned for point in points] == [12, 25, 50, 100, 200]
+    np.testing.assert_array_equal(np.sum([point.errors for point in points], axis=0), figures.errors)

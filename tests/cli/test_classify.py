@@ -1,0 +1,118 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+
+from spamnb import Filter
+from tests.cli.test_train import NEW
+from tests.support import SPAMNB, spamnb, spamnb_json
+
+
+def test_each_message_gets_a_verdict_a_probability_and_a_score(trained):
+    rows = spamnb_json("classify", *NEW)
+    assert [(row["source"], row["verdict"]) for row in rows] == [(str(NEW[0]), "spam"), (str(NEW[1]), "ham")]
+    for row in rows:
+        assert row["probability"] == pytest.approx(1 / (1 + math.exp(-row["score"])))
+
+
+def test_the_score_is_the_same_alone_in_bulk_and_through_the_api(trained):
+    rows = spamnb_json("classify", trained, "--jobs", "2")
+    assert len(rows) == 150
+    with Filter.open() as model:
+        for row in rows[::15]:
+            with open(row["source"], "rb") as file:
+                assert model.classify(file.read()).score == row["score"]
+
+
+@pytest.mark.parametrize(
+    ("method", "reference"), [("bernoulli", BernoulliNB), ("multinomial", MultinomialNB)]
+)
+def test_a_stored_model_agrees_with_scikit_learn_on_the_printed_tokens(maildir, method, reference):
+    spamnb("train", "--ham", maildir / "cur", "--method", method)
+    spamnb("train", maildir)
+    learned, new = spamnb_json("tokens", maildir), spamnb_json("tokens", *NEW)
+    vectorizer = DictVectorizer()
+    matrix = vectorizer.fit_transform([row["tokens"] for row in learned])
+    theirs = reference(class_prior=[91 / 152, 61 / 152]).fit(
+        matrix, [".Junk" in r["source"] for r in learned]
+    )
+    expected = np.diff(theirs.predict_joint_log_proba(vectorizer.transform([row["tokens"] for row in new])))
+    assert [row["score"] for row in spamnb_json("classify", *NEW)] == pytest.approx(
+        expected.ravel(), abs=1e-9
+    )
+
+
+def test_a_handful_of_messages_junks_nothing(maildir):
+    ham, spam = (sorted((folder / "cur").iterdir())[:5] for folder in (maildir, maildir / ".Junk"))
+    spamnb("train", *(f"--ham={path}" for path in ham), *(f"--spam={path}" for path in spam))
+    rows = spamnb_json("classify", *spam)
+    assert {row["verdict"] for row in rows} == {"unsure"}
+    assert max(row["probability"] for row in rows) < 0.99
+
+
+def test_exit_codes_tell_the_verdict_only_on_request(trained):
+    spamnb("classify", "--exit-code", NEW[1], expect=0)
+    spamnb("classify", "--exit-code", NEW[0], expect=10)
+    spamnb("classify", "--exit-code", "--cost", "1e300", NEW[0], expect=11)
+    spamnb("classify", "--exit-code", *NEW, expect=2)
+
+
+def test_a_cost_given_to_train_is_kept_in_the_model(trained):
+    spamnb("train", "--cost", "1e300")
+    assert spamnb_json("classify", NEW[0])[0]["verdict"] == "unsure"
+    assert b"X-Spamnb-Verdict: unsure" in spamnb("filter", stdin=NEW[0].read_bytes()).stdout
+    assert spamnb_json("classify", NEW[0], "--cost", "99")[0]["verdict"] == "spam"
+
+
+def test_an_explanation_adds_up_to_the_score(trained):
+    (row,) = spamnb_json("classify", "--explain", NEW[0])
+    (blank,) = spamnb_json("classify", "--explain", "-", stdin=b"Subject: zzzq\n\n")
+    assert row["baseline"] == pytest.approx(blank["baseline"])
+    assert row["baseline"] + sum(item["weight"] for item in row["evidence"]) == pytest.approx(row["score"])
+    assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", NEW[0])[0]["tokens"].keys()
+
+
+def test_mail_and_file_names_send_no_control_sequence_to_the_terminal(trained, tmp_path):
+    path = tmp_path / "\x1b[2J.eml"
+    path.write_bytes(b"Subject: \x1b]0;owned\x07\nMessage-ID: <\x1b[1m@x>\n\n\x1b[31m \xc2\x9b red")
+    spamnb("train", "--spam", path)
+    for command in (["tokens", path], ["classify", "--explain", path], ["info"]):
+        assert spamnb(*command).stdout.decode().replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["classify", NEW[0]], 66, b"spamnb train"),
+        (["train", "/no/such/folder"], 66, b"/no/such/folder"),
+        (["train"], 2, b"name some mail"),
+        (["train", "-"], 2, b"--spam"),
+        (["train", "--spam", NEW[0], "--alpha", "nan"], 2, b"finite"),
+        (["train", "--spam", NEW[0], "--term-weight", "tfidf"], 2, b"--method multinomial"),
+        (["frobnicate"], 2, b"No such command"),
+    ],
+)
+def test_bad_requests_name_their_cause(arguments, status, cause):
+    assert cause in spamnb(*arguments, expect=status).stderr
+
+
+def test_output_that_cannot_be_written_is_an_io_error(trained):
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([SPAMNB, "classify", NEW[0]], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (74, b"spamnb: No space left on device\n")
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", SPAMNB, *arguments], capture_output=True, check=True
+    )
+    return {line.split()[-1] for line in done.stderr.decode().splitlines()}
+
+
+def test_small_jobs_leave_the_slow_imports_alone(trained):
+    assert imported_by("classify", NEW[0]).isdisjoint({"scipy", "joblib", "tqdm"})
+    assert "numpy" not in imported_by("train", trained)
