@@ -1,0 +1,121 @@
+"""spamnb and its peers behind one interface. Each learns and judges folders of message files."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.measuring import SPAMNB, run
+
+
+class Judgement(NamedTuple):
+    score: float
+    junked: bool
+
+
+class Peer:
+    """Keeps what it learns in a folder of its own."""
+
+    name = program = ""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        home.mkdir()
+
+    @classmethod
+    def is_installed(cls) -> bool:
+        return shutil.which(cls.program) is not None
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        raise NotImplementedError
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        """By file name."""
+        raise NotImplementedError
+
+
+class Spamnb(Peer):
+    name, program = "spamnb", SPAMNB
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        run(SPAMNB, "train", "--model", self.home / "model", "--ham", ham, "--spam", spam)
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        lines = run(SPAMNB, "classify", "--model", self.home / "model", "--json", folder).splitlines()
+        rows = map(json.loads, lines)
+        return {Path(row["source"]).name: Judgement(row["score"], row["verdict"] == "spam") for row in rows}
+
+
+class Bogofilter(Peer):
+    name = program = "bogofilter"
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        for flag, folder in (("-n", ham), ("-s", spam)):
+            if any((folder / "cur").iterdir()):
+                run("bogofilter", "-C", "-d", self.home, flag, "-B", folder)
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        return _by_name(run("bogofilter", "-C", "-d", self.home, "-TT", "-B", folder, allowed=(0, 1, 2)))
+
+
+class SpamAssassinBayes(Peer):
+    """Its Bayes classifier alone: no other rule, and no network test. Junks at BAYES_99."""
+
+    name, program = "SpamAssassin Bayes", "sa-learn"
+
+    def __init__(self, home: Path) -> None:
+        super().__init__(home)
+        (home / "rules").mkdir()
+        (home / "rules" / "bayes.pre").write_text(
+            "".join(f"loadplugin Mail::SpamAssassin::Plugin::{plugin}\n" for plugin in ("Check", "Bayes"))
+        )
+        (home / "rules" / "bayes.cf").write_text(
+            f"bayes_path {home}/bayes\nbayes_auto_learn 0\nbayes_auto_expire 0\n"
+            "bayes_min_ham_num 1\nbayes_min_spam_num 1\nreport_safe 0\n"
+            "body BAYES_99 eval:check_bayes('0.99', '1.00')\nadd_header all Peer _BAYES_\n"
+        )
+        self._options = [
+            "--local",
+            "-C",
+            home / "rules",
+            f"--siteconfigpath={home}/rules",
+            "-p",
+            home / "prefs",
+        ]
+        (home / "prefs").touch()
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        for flag, folder in (("--ham", ham), ("--spam", spam)):
+            if any((folder / "cur").iterdir()):
+                run("sa-learn", *self._options, flag, folder / "cur")
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        paths = sorted((folder / "cur").iterdir())
+        found = re.findall(r"X-Spam-Peer: ([\d.]+)", run("spamassassin", *self._options, *paths))
+        return _by_name("\n".join(f"{path} {score}" for path, score in zip(paths, found, strict=True)))
+
+
+class ScikitLearn(Peer):
+    name, program = "scikit-learn", sys.executable
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        run(self.program, "-m", "benchmarks.sklearn_filter", self.home / "model", ham, spam)
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        output = run(self.program, "-m", "benchmarks.sklearn_filter", self.home / "model", folder)
+        return _by_name(output, threshold=4.595)  # the log-odds of 0.99
+
+
+def _by_name(output: str, threshold: float = 0.99) -> dict[str, Judgement]:
+    rows = (line.rsplit(None, 1) for line in output.splitlines())
+    return {Path(path).name: Judgement(float(score), float(score) >= threshold) for path, score in rows}
+
+
+PEERS = {
+    "spamnb": Spamnb,
+    "bogofilter": Bogofilter,
+    "spamassassin": SpamAssassinBayes,
+    "sklearn": ScikitLearn,
+}
