@@ -30,13 +30,13 @@ def audit(data: Dataset, top: int, intake: Intake) -> list[Suspect]:
     """The most doubtful first."""
     sizes = data.class_sizes(np.arange(len(data)))
     if np.count_nonzero(sizes > 1) < 2:
-        raise DataError("an audit judges each message by the others, so it needs two or more of two classes")
-    logits = cross_validated(data, intake)
+        raise DataError("an audit needs at least two classes with two or more messages each")
+    logits = _cross_validated(data, intake)
     doubts = -log_odds(logits, data.labels)
-    return [suspect_at(data, row, logits[row]) for row in np.argsort(-doubts, kind="stable")[:top].tolist()]
+    return [_suspect(data, row, logits[row]) for row in np.argsort(-doubts, kind="stable")[:top].tolist()]
 
 
-def cross_validated(data: Dataset, intake: Intake) -> Floats:
+def _cross_validated(data: Dataset, intake: Intake) -> Floats:
     """Each message's logits, from a model of the other folds."""
     logits, folds = np.empty((len(data), len(data.classes))), _folds(data.labels)
     with intake.progress("auditing", len(data)) as advance:
@@ -47,7 +47,7 @@ def cross_validated(data: Dataset, intake: Intake) -> Floats:
     return logits
 
 
-def suspect_at(data: Dataset, row: int, logits: Floats) -> Suspect:
+def _suspect(data: Dataset, row: int, logits: Floats) -> Suspect:
     message, label = data.messages[row], data.labels[row : row + 1]
     doubt = -float(log_odds(logits[None], label)[0])
     rival = np.where(np.arange(len(logits)) == label, -np.inf, logits).argmax()

@@ -126,11 +126,7 @@ def _histograms(axes: Axes, figures: Figures) -> str:
         )
     axes.set_yscale("symlog", linthresh=1, linscale=0.3)
     axes.set_xscale("asinh", linear_width=width)
-    ticks = [
-        tick
-        for tick in (0, 5, 10, 20, 50, 200, 1000, 10_000)
-        if edges[-1] - edges[0] < 200 or tick not in (5, 10, 50)
-    ]
+    ticks = (0, 5, 10, 20, 50) if edges[-1] - edges[0] < 150 else (0, 20, 200, 2000, 20_000)
     axes.set_xticks(sorted({at for tick in ticks for at in (-tick, tick) if edges[0] <= at <= edges[-1]}))
     axes.set(xlabel="score (log-odds)", ylabel="messages (log scale)")
     axes.xaxis.set_major_formatter("{x:g}")
