@@ -1,14 +1,12 @@
 """What pruning does to size and accuracy: python -m benchmarks.prune MAILDIR…
 
-Trains on the earliest 80% of each Maildir, prunes as if on the day that the last of those messages
-arrived, and classifies the rest.
+Trains on the earliest 80% of each Maildir, prunes, and classifies the rest.
 """
 
 import argparse
 import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
@@ -34,12 +32,11 @@ def measure(maildir, method, prunings, folder):
             (messages,) = corpus.chunks(whole=True)
         cut = len(messages) * 4 // 5
         learn_messages(model.database, settings, messages[:cut], TrainingReport())
-    days_since = (time.time() - messages[cut - 1][0].arrival) / 86_400
     tests = [copies[0] for copies in messages[cut:]]
     for below, days in [(0, 0), *prunings]:
         shutil.copy(trained, pruned)
         with Filter.open(pruned) as model:
-            kept = model.prune(below=below, days=days_since + days).kept
+            kept = model.prune(below=below, days=days).kept
             verdicts = list(model.classify_all([copy.source for copy in tests]))
         outcomes = [(copy.label, found.verdict == SPAM) for copy, found in zip(tests, verdicts, strict=True)]
         auc = roc_auc_score([copy.label == SPAM for copy in tests], [found.score for found in verdicts])
@@ -60,7 +57,7 @@ def main():
     parser.add_argument("--method", choices=METHODS, default=METHODS[0])
     parser.add_argument("--prune", nargs=2, type=float, action="append", metavar=("BELOW", "DAYS"))
     options = parser.parse_args()
-    prunings = options.prune or [(RARE_BELOW, OLD_AFTER_DAYS), (RARE_BELOW, 0)]
+    prunings = options.prune or [(RARE_BELOW, OLD_AFTER_DAYS), (RARE_BELOW, 90), (RARE_BELOW, 0)]
     rows = [HEADING]
     for maildir in options.maildirs:
         with tempfile.TemporaryDirectory() as folder:

@@ -28,7 +28,6 @@ __all__ = ["Filter", "Learned", "Pruned", "Verdict", "Word"]
 Path = str | os.PathLike[str]
 
 RARE_BELOW, OLD_AFTER_DAYS = 1.5, 180
-_SECONDS_A_DAY = 86_400
 
 
 class Filter:
@@ -46,8 +45,13 @@ class Filter:
         if create and not os.path.exists(found):
             with draft_of(found, replace=False) as draft:
                 create_model(draft, Settings().changed(settings), SPAM_CLASSES)
-        opened = cls(Database(found))
-        opened.summary.settings.refuse_conflicts(settings)
+        database = Database(found)
+        try:
+            opened = cls(database)
+            opened.summary.settings.refuse_conflicts(settings)
+        except BaseException:
+            database.close()
+            raise
         return opened
 
     def __enter__(self) -> Self:
@@ -154,10 +158,10 @@ class Filter:
     def prune(
         self, *, below: float = RARE_BELOW, days: float = OLD_AFTER_DAYS, dry_run: bool = False
     ) -> Pruned:
-        """Drop the tokens that count for less than `below`, and that no mail of the last days taught."""
+        """Drop the tokens that count for less than `below`, unless its last `days` of mail taught them."""
         from spamnb.engine.pruning import prune
 
-        return prune(self.database, below, time.time() - days * _SECONDS_A_DAY, dry_run=dry_run)
+        return prune(self.database, below, days, dry_run=dry_run)
 
     def export(self, file: TextIO) -> None:
         """Write the whole model as text, which spamnb.store.importing.import_model reads."""

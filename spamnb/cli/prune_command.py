@@ -23,7 +23,7 @@ from spamnb.text import plural
     type=FiniteFloat(min=0),
     default=OLD_AFTER_DAYS,
     metavar="DAYS",
-    help=f"Old means learned only from mail that arrived longer ago. Default: {OLD_AFTER_DAYS}.",
+    help=f"Old means not learned from the model's last DAYS of mail. Default: {OLD_AFTER_DAYS}.",
 )
 @click.option("--dry-run", is_flag=True, help="Count what would be dropped, and change nothing.")
 @json_option

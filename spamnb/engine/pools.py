@@ -1,5 +1,6 @@
 """Runs batches through joblib, on local processes or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -7,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
@@ -21,6 +22,8 @@ Result = TypeVar("Result")
 
 _ROUND_BATCHES_A_JOB = 3
 _CONNECT_SECONDS = 10
+# joblib never hears of a task that Dask gave up on, so without a limit it would wait for ever.
+_STALL_SECONDS = 120
 
 
 def on_processes(
@@ -45,8 +48,18 @@ def on_cluster(
         from distributed import Client
     except ImportError:
         raise UsageError("--cluster needs Dask: pip install 'spamnb[cluster]'") from None
+    from joblib._dask import DaskDistributedBackend
+
+    class Backend(DaskDistributedBackend):  # type: ignore[misc]
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """Told of just one worker thread, joblib would quietly do the work here."""
+            return n_jobs
+
+    # Dask logs a traceback for each lost connection; the errors below say what matters.
+    for logger in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TemporaryError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
@@ -54,7 +67,13 @@ def on_cluster(
         if not jobs:
             raise TemporaryError(f"the Dask cluster at {address} has no workers")
         loaded = ([_loaded(mail) for mail in batch] for batch in batches)
-        yield from _in_rounds(job, loaded, max(jobs, 2), lambda: "dask")
+        try:
+            yield from _in_rounds(job, loaded, max(jobs, 2), lambda: Backend(client=client), _STALL_SECONDS)
+        except (multiprocessing.TimeoutError, CancelledError):
+            raise TemporaryError(
+                f"the Dask cluster at {address} stopped giving results; "
+                "check that it is running, and that its workers have this version of spamnb"
+            ) from None
 
 
 def _in_rounds(
@@ -62,13 +81,16 @@ def _in_rounds(
     batches: Iterator[list[Mail]],
     jobs: int,
     backend: Callable[[], object],
+    timeout: int | None = None,
 ) -> Iterator[Result]:
     """joblib runs ahead of its reader without limit, so it gets only two rounds of batches at a time."""
     # When a run is cut short, joblib warns of the results that nobody read.
     warnings.filterwarnings("ignore", module=r"joblib\.parallel")
     running: Iterator[Result] = iter(())
     while batches_of_round := list(islice(batches, jobs * _ROUND_BATCHES_A_JOB)):
-        parallel = Parallel(jobs, backend(), return_as="generator", pre_dispatch="all", batch_size=1)
+        parallel = Parallel(
+            jobs, backend(), return_as="generator", pre_dispatch="all", batch_size=1, timeout=timeout
+        )
         started = parallel(map(delayed(job), batches_of_round))
         yield from running
         running = started
@@ -95,7 +117,12 @@ class _PoolBackend(ParallelBackendBase):  # type: ignore[misc]
         return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future[Any]], None]) -> Future[Any]:
-        future = self._pool.submit(func)
+        # This may fork a worker, which must not hear Ctrl-C before it is told to ignore it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            future = self._pool.submit(func)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         future.add_done_callback(callback)
         return future
 

@@ -1,5 +1,6 @@
 """Drops the tokens that are rare and old, as if no message had ever held them."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,13 +17,15 @@ from spamnb.store.models import NO_KEYS, load_for_change, save_totals
 from spamnb.store.summary import read_summary
 from spamnb.store.tokens import Records, TokenTable
 
+_SECONDS_A_DAY = 86_400
 
-def prune(database: Database, below: float, cutoff: float, *, dry_run: bool) -> Pruned:
-    """A token is old if all the messages that taught it arrived before the cutoff."""
+
+def prune(database: Database, below: float, days: float, *, dry_run: bool) -> Pruned:
+    """A token is old if all the messages that taught it arrived so many days before the newest."""
     if dry_run:
-        return database.read(lambda: _Pruner(database, below, cutoff).count())
+        return database.read(lambda: _Pruner(database, below, days).count())
     with database.writing():
-        pruned = _Pruner(database, below, cutoff).drop()
+        pruned = _Pruner(database, below, days).drop()
     try:
         database.compact()
     except InputOutputError as error:
@@ -33,14 +36,17 @@ def prune(database: Database, below: float, cutoff: float, *, dry_run: bool) -> 
 class _Pruner:
     """Lives within one transaction of the database."""
 
-    def __init__(self, database: Database, below: float, cutoff: float) -> None:
+    def __init__(self, database: Database, below: float, days: float) -> None:
         self._database, self._summary = database, read_summary(database)
         if option := self._summary.settings.needs_all_mail:
             raise UsageError(
                 f"a model made with {option} cannot be pruned, since its counts depend on each other; "
                 "for a smaller one, use `spamnb train --rebuild --top-features K`"
             )
-        self._below, self._cutoff = below * count_unit(self._summary.settings), cutoff
+        self._below = below * count_unit(self._summary.settings)
+        # Counting from today would gut a model that has only old mail.
+        _, newest = Ledger(database).arrival_range() or (0.0, 0.0)
+        self._cutoff = min(newest, time.time()) - days * _SECONDS_A_DAY
 
     def count(self) -> Pruned:
         return self._outcome(sum(int(self._stale(records).sum()) for records in self._table().records()))
@@ -80,8 +86,8 @@ class _Pruner:
             trimmed = bags.keep((table.load(keys).sum(axis=0) > 0)[indexed.tokens])
             Ledger(self._database).replace_bags(zip(serials, trimmed.pack(), strict=True))
 
-    def _bags(self, arrived_since: float) -> Iterator[tuple[list[int], Bags]]:
-        for batch in Ledger(self._database).bag_batches(arrived_since):
+    def _bags(self, arrived_after: float) -> Iterator[tuple[list[int], Bags]]:
+        for batch in Ledger(self._database).bag_batches(arrived_after):
             yield (
                 list(batch),
                 Bags.unpack(list(batch.values()), counted=self._summary.settings.counts_repeats),

@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from spamnb.store.database import Database
+from spamnb.store.summary import read_summary
 
 _COLUMNS = "identity, label, arrival, trusted, weight, held_out, places"
 _PLACES_KEPT = 16
@@ -50,7 +51,7 @@ class Ledger:
 
     def find(self, identities: Sequence[bytes]) -> dict[bytes, Entry]:
         rows = self._database.select_in(f"SELECT {_COLUMNS} FROM ledger WHERE identity IN ({{}})", identities)
-        return {row[0]: Entry(*row) for row in rows}
+        return {entry.identity: entry for entry in self._entries(rows)}
 
     def bags(self, identities: Sequence[bytes]) -> dict[bytes, bytes]:
         """What each message added to the counts. One that added nothing has no bag."""
@@ -66,16 +67,16 @@ class Ledger:
         for *entry, checksum, bag in self._execute(query):
             yield Entry(*entry), None if bag is None else self._database.verified([(checksum, bag)])[0]
 
-    def bag_batches(self, arrived_since: float = -math.inf) -> Iterator[dict[int, bytes]]:
+    def bag_batches(self, arrived_after: float = -math.inf) -> Iterator[dict[int, bytes]]:
         """Bags by serial, so many at a time as fit in bounded memory. They may be replaced meanwhile."""
         query = (
             "SELECT serial, checksum, bag FROM ledger JOIN bags USING (serial) "
-            "WHERE serial > ? AND arrival >= ? ORDER BY serial"
+            "WHERE serial > ? AND arrival > ? ORDER BY serial"
         )
         serial = 0
         while True:
             batch, size = {}, 0
-            with closing(self._execute(query, serial, arrived_since)) as rows:
+            with closing(self._execute(query, serial, arrived_after)) as rows:
                 for serial, checksum, bag in rows:
                     batch[serial] = self._database.verified([(checksum, bag)])[0]
                     if (size := size + len(bag)) > _BAG_BYTES_AT_ONCE:
@@ -90,7 +91,7 @@ class Ledger:
 
     def latest_with_bags(self, limit: int) -> list[Entry]:
         query = f"SELECT {_COLUMNS} FROM bags JOIN ledger USING (serial) ORDER BY serial DESC LIMIT ?"
-        return list(map(Entry._make, self._execute(query, limit)))[::-1]
+        return self._entries(self._execute(query, limit))[::-1]
 
     def latest_held_out(self, label: str, limit: int) -> list[tuple[int, bytes]]:
         """The (serial, scores) of the messages of a class that were learned last."""
@@ -148,6 +149,12 @@ class Ledger:
             "DO UPDATE SET label = ?2, kind = ?3 WHERE label IS NOT ?2 OR kind != ?3"
         )
         self._database.sql.executemany(query, ((os.fsencode(at), label, kind) for at, label, kind in sources))
+
+    def _entries(self, rows: Iterable[Any]) -> list[Entry]:
+        entries = list(map(Entry._make, rows))
+        if entries and {entry.label for entry in entries} - set(read_summary(self._database).classes):
+            raise self._database.damaged("a message has a label that is none of its classes")
+        return entries
 
     def _execute(self, query: str, *values: object) -> Any:
         return self._database.sql.execute(query, values)

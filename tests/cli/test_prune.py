@@ -1,0 +1,104 @@
+import pytest
+
+from spamnb.filter import Filter
+from spamnb.store import ledger, tokens
+from tests.store.models import (
+    EVERY_METHOD,
+    HAM_FILES,
+    MAILDIR,
+    audited,
+    exported,
+    letter,
+    taught,
+    trained,
+)
+from tests.support import spamnb, spamnb_json
+
+LESSONS = [
+    ("ham", letter("ancient common", "1 Jan 2019")),
+    ("spam", letter("obsolete common offer", "2 Jan 2019")),
+    ("spam", letter("recent offer", "1 Dec 2019")),
+    ("ham", letter("newest", "1 Jan 2020")),
+]
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tmp_path / "default.model"
+
+
+def words_in(path):
+    with Filter.open(path) as model:
+        return set(
+            b" ".join(row[0] for row in model.database.sql.execute("SELECT spellings FROM words")).split()
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ([], b"common offer recent newest"),
+        (["--older-than", "10"], b"common offer newest"),
+        (["--older-than", "0"], b"common offer"),
+        (["--below", "3"], b"offer recent newest"),
+    ],
+)
+def test_only_tokens_that_are_both_rare_and_old_are_dropped(model, options, kept):
+    taught(model, LESSONS, method="multinomial")
+    (report,) = spamnb_json("prune", *options)
+    assert words_in(model) == set(kept.split())
+    assert (report["dropped"], report["kept"]) == (6 - len(kept.split()), len(kept.split()))
+
+
+@pytest.mark.parametrize("method", ["multinomial", "bernoulli"])
+def test_a_pruned_model_scores_as_one_that_never_saw_those_words(model, tmp_path, method):
+    without = [(label, text.replace(b"ancient", b"").replace(b"obsolete", b"")) for label, text in LESSONS]
+    with (
+        Filter.open(taught(model, LESSONS, method=method)) as pruned,
+        Filter.open(taught(tmp_path / "other", without, method=method)) as other,
+    ):
+        pruned.prune()
+        message = letter("ancient common offer")
+        assert pruned.classify(message).score == pytest.approx(other.classify(message).score)
+
+
+@pytest.mark.parametrize("settings", EVERY_METHOD)
+def test_forgetting_stays_exact_after_pruning_in_small_steps(model, settings, monkeypatch):
+    monkeypatch.setattr(tokens, "_BUCKETS_AT_ONCE", 20)
+    monkeypatch.setattr(ledger, "_BAG_BYTES_AT_ONCE", 50_000)
+    with Filter.open(trained(model, **settings)) as opened:
+        foreseen = opened.prune(days=60, dry_run=True)
+        assert opened.prune(days=60) == foreseen and all(foreseen)
+        assert opened.prune(days=60).dropped == 0
+        assert opened.learn(HAM_FILES[0].read_bytes(), "spam")
+        audited(model)
+        opened.forget_all([MAILDIR])
+    assert audited(model) == {} and words_in(model) == set()
+
+
+def test_a_dry_run_changes_nothing(model):
+    before = exported(taught(model, LESSONS, method="multinomial"))
+    assert b"Would drop 2 of 6 tokens" in spamnb("prune", "--dry-run").stdout
+    assert exported(model) == before
+
+
+def test_the_file_shrinks_beside_an_open_reader_who_sees_the_result(model):
+    with Filter.open(trained(model)) as reader:
+        (report,) = spamnb_json("prune", "--older-than", "0")
+        assert sum(reader.summary.vocabulary) == report["kept"]
+        assert sum(file.stat().st_size for file in model.parent.iterdir()) < report["bytes_before"] / 2
+
+
+def test_an_empty_model_has_nothing_to_drop(model):
+    with Filter.open(model, create=True) as opened:
+        assert opened.prune() == (0, 0)
+
+
+def test_a_model_whose_counts_depend_on_each_other_is_refused(model):
+    taught(model, LESSONS, method="multinomial", term_weight="tfidf")
+    assert b"--term-weight tfidf cannot be pruned" in spamnb("prune", expect=2).stderr
+
+
+@pytest.mark.parametrize("options", [["--below", "nan"], ["--older-than", "-1"]])
+def test_senseless_limits_are_wrong_usage(options):
+    assert options[0].encode() in spamnb("prune", *options, expect=2).stderr

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+from spamnb.errors import TemporaryError
+from spamnb.filter import Filter
+from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.files import draft_of
+from spamnb.store.models import create_model
+from spamnb.store.scratch import remove_abandoned, scratch_path
+
+
+def test_an_abandoned_draft_is_removed_and_one_in_use_is_not(tmp_path):
+    with scratch_path(str(tmp_path / "model")) as in_use:
+        (abandoned := tmp_path / ".spamnb-draft-killed").mkdir()
+        (abandoned / "model").touch()
+        remove_abandoned(str(tmp_path))
+        assert os.path.exists(in_use) and not abandoned.exists()
+    assert not os.listdir(tmp_path)
+
+
+def test_a_draft_that_must_win_leaves_a_model_that_appeared_meanwhile(tmp_path):
+    path = str(tmp_path / "model")
+    with (
+        pytest.raises(TemporaryError, match="meanwhile"),
+        draft_of(path, replace=False, must_win=True) as draft,
+    ):
+        create_model(draft, Settings(), SPAM_CLASSES)
+        Filter.open(path, create=True, method="bernoulli").close()
+    with Filter.open(path) as model:
+        assert model.summary.settings.method == "bernoulli"
+
+
+def test_an_open_reader_sees_the_model_that_replaced_its_own(tmp_path):
+    path = str(tmp_path / "model")
+    with Filter.open(path, create=True) as reader:
+        with draft_of(path, replace=True) as draft:
+            create_model(draft, Settings(), ("home", "work"))
+        assert reader.classes == ("home", "work")

@@ -1,0 +1,72 @@
+"""The token table and the lexicon, against plain dicts."""
+
+import tempfile
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamnb.bayes.bags import KEY_BITS
+from spamnb.features.words import Words
+from spamnb.filter import Filter
+from spamnb.store import tokens
+from spamnb.store.lexicon import Lexicon
+from spamnb.store.tokens import TokenTable
+
+KEYS = st.integers(0, 150) | st.integers(0, 2**KEY_BITS - 1)
+COUNT = st.sampled_from([0, 0, 1, 2**40])
+SAVE = st.dictionaries(KEYS, st.tuples(COUNT, COUNT), min_size=20, max_size=60) | st.dictionaries(
+    KEYS, st.tuples(COUNT, COUNT), max_size=2
+)
+WORDS = st.sets(st.text("abcé9", min_size=1, max_size=12).map(str.encode), max_size=40)
+
+
+@contextmanager
+def transaction():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Filter.open(f"{folder}/model", create=True) as model,
+        model.database.writing(),
+    ):
+        yield model.database
+
+
+def sorted_keys(keys):
+    return np.array(sorted(keys), np.int64)
+
+
+@given(st.lists(SAVE | st.integers(1, 4), max_size=6), st.sets(KEYS))
+def test_the_token_table_acts_as_a_dict_through_saves_and_rewrites(steps, asked):
+    expected = {}
+    with transaction() as database, patch.multiple(tokens, _BUCKET_BYTES=1, _BUCKETS_AT_ONCE=3):
+        for step in steps:
+            table = TokenTable(database, 2)
+            if isinstance(step, int):
+                table.rewrite(lambda records, step=step: records[records["key"] % step > 0])
+                expected = {key: counts for key, counts in expected.items() if key % step}
+            else:
+                counts = np.array([step[key] for key in sorted(step)], np.int64).reshape(-1, 2)
+                table.save(sorted_keys(step), counts.T, 0)
+                expected = {key: counts for key, counts in (expected | step).items() if any(counts)}
+        table = TokenTable(database, 2)
+        keys, counts = table.load_all(len(expected))
+        assert list(zip(keys.tolist(), map(tuple, counts.T.tolist()), strict=True)) == sorted(
+            expected.items()
+        )
+        loaded = table.load(sorted_keys(asked)).T.tolist()
+        assert list(map(tuple, loaded)) == [expected.get(key, (0, 0)) for key in sorted(asked)]
+
+
+@given(st.lists(WORDS, max_size=5))
+def test_the_lexicon_spells_the_words_that_were_added_and_not_removed(steps):
+    key_of = {word: Words([word]).keys().item() for words in steps for word in words}
+    stored = set()
+    with transaction() as database:
+        lexicon = Lexicon(database)
+        for words in steps:
+            lexicon.remove(sorted_keys(map(key_of.get, words & stored)))
+            lexicon.add([b", ".join(sorted(words))], sorted_keys(map(key_of.get, words - stored)))
+            stored ^= words
+        assert lexicon.spell(sorted_keys(key_of.values())) == {key_of[word]: word for word in stored}
