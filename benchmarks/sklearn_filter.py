@@ -1,4 +1,4 @@
-"""The filter that one would write with scikit-learn. Arguments: MODEL HAM SPAM to learn, MODEL MAIL to judge."""
+"""A plain scikit-learn filter. Arguments: MODEL HAM SPAM to learn, MODEL MAIL to judge."""
 
 import email
 import sys

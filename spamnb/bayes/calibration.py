@@ -15,10 +15,10 @@ LEAST_A_CLASS = 10
 HANDFUL = 40
 
 # Normal priors, as means and precisions: a common slope, each pool's departure from it, each class's bias.
-_SLOPE, _SLOPE_PRECISION, _POOL_PRECISION, _BIAS_PRECISION = 1.5, 1.0, 20.0, 2.0
+_SLOPE, _SLOPE_PRECISION, _POOL_PRECISION, _BIAS_PRECISION = 1.9, 1.0, 20.0, 2.0
 # The share of labels taken to be wrong, so that a few misfiled messages do not flatten the curve.
 _WRONG_LABELS = 0.007
-_MESSAGES_TO_TRUST_PRIOR = 50
+_MESSAGES_TO_TRUST_PRIOR = 30
 
 
 class Calibration(NamedTuple):

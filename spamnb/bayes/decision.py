@@ -22,6 +22,17 @@ def log_odds(logits: Floats, chosen: Ints) -> Floats:
     return odds
 
 
+def strongest_rival(logits: Floats, chosen: int) -> int:
+    """The likeliest class for one message, other than the chosen one."""
+    return int(np.where(np.arange(len(logits)) == chosen, -np.inf, logits).argmax())
+
+
+def cost_of(losses: Floats) -> float:
+    """The cost that decides between ham and spam as these losses do."""
+    (right_ham, junked), (missed, right_spam) = losses.tolist()
+    return float((junked - right_ham) / (missed - right_spam))
+
+
 def cost_matrix(cost: float) -> Floats:
     """The losses of (ham, spam) when junking a good message costs so many missed spams."""
     return np.array([[0.0, cost], [1.0, 0.0]])

@@ -21,6 +21,5 @@ GROUPS_OF = {"words": 1, "phrases": 2, "all": GROUPS}
 POOL_OF_GROUP = np.array([0, 0, 1, 2, 3, 4])
 POOL_WEIGHTS = np.array([0.64, 0.28, 0.2, 0.28, 0.28])
 POOLS = len(POOL_WEIGHTS)
-FIRST_GROUP_OF_POOL = np.searchsorted(POOL_OF_GROUP, range(POOLS))
 # Multiplying by this sums groups into pools.
 POOLING = np.eye(POOLS)[POOL_OF_GROUP]

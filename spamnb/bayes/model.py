@@ -12,8 +12,9 @@ from spamnb.bayes.counts import Counts, Totals
 from spamnb.bayes.estimators import Estimates, absence, estimate, log_prior
 from spamnb.bayes.groups import GROUPS, POOL_OF_GROUP
 from spamnb.bayes.ordering import learning_order
+from spamnb.bayes.pools import pool_scores
 from spamnb.bayes.rarity import by_rarity
-from spamnb.bayes.weighted import learn_in_turn, pool_scores
+from spamnb.bayes.weighted import learn_in_turn
 from spamnb.settings import Settings
 
 _MESSAGES_SCORED_AT_ONCE = 64
@@ -104,9 +105,9 @@ class Model:
         bags = self._term_weighted(bags)
         estimates = estimate(self.settings, self.counts, bags)
         if self.settings.method == "weighted":
-            scores, damping = pool_scores(estimates, bags)
+            scores, factors = pool_scores(*estimates.by_group(bags))
             logits = self.calibration.logits(scores.transpose(1, 0, 2))
-            return logits, estimates, (damping * self.calibration.slopes)[:, POOL_OF_GROUP]
+            return logits, estimates, factors * self.calibration.slopes[POOL_OF_GROUP]
         logits = estimates.by_group(bags)[0].sum(axis=2).T + self.baseline()
         return logits, estimates, np.ones((len(bags), GROUPS))
 

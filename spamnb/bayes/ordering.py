@@ -4,19 +4,23 @@ import numpy as np
 
 from spamnb.bayes.arrays import Ints
 
-_CHANGES_ENOUGH = 30
 _FEW_MESSAGES = 10
+_CHANGES_ENOUGH = 30
+_LONGEST_TAIL = 50
+_LONGEST_ABSENCE = 750
 
 
 def learning_order(labels: Ints) -> Ints:
-    """Arrival order, as given; but classes that hardly overlap in time are dealt out evenly."""
-    sizes = np.bincount(labels)
-    outside_largest = len(labels) - sizes.max(initial=0)
-    if np.count_nonzero(np.diff(labels)) >= min(outside_largest / 4, _CHANGES_ENOUGH * (len(sizes) - 1)):
+    """Arrival order, as given; but dealt out evenly if the classes hardly mix, or one ends far too early."""
+    rows_by_class = [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels))]
+    outside_largest = len(labels) - max(map(len, rows_by_class), default=0)
+    mixed = np.count_nonzero(np.diff(labels)) >= min(outside_largest / 4, _CHANGES_ENOUGH)
+    tails = [rows[-min(len(rows) // 10 + 1, _LONGEST_TAIL)] for rows in rows_by_class]
+    if mixed and len(labels) - min(tails, default=0) <= max(len(labels) // 2, _LONGEST_ABSENCE):
         return np.arange(len(labels))
     progress = np.empty(len(labels))
-    for label, size in enumerate(sizes.tolist()):
-        progress[labels == label] = np.linspace(0, 1, size, endpoint=False)
+    for rows in rows_by_class:
+        progress[rows] = np.linspace(0, 1, len(rows), endpoint=False)
     return np.argsort(progress, kind="stable")
 
 

@@ -1,4 +1,4 @@
-"""The default method: damped scores, and learning from each message as much as it surprises."""
+"""How the default method learns: from each message, as much as it surprises."""
 
 import math
 
@@ -7,8 +7,9 @@ import numpy as np
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.counts import Counts
-from spamnb.bayes.estimators import WEIGHT_UNIT, Estimates, denominators, numerators
-from spamnb.bayes.groups import FIRST_GROUP_OF_POOL, GROUPS, POOL_WEIGHTS, POOLING, POOLS
+from spamnb.bayes.estimators import WEIGHT_UNIT, denominators, numerators
+from spamnb.bayes.groups import GROUPS, POOLING
+from spamnb.bayes.pools import damping, pool_scores
 from spamnb.settings import Settings
 
 _MARGIN = 0.5
@@ -17,22 +18,10 @@ _LEAST_SURPRISE = 0.05
 # and then keeps only a share of its weight.
 _DOUBT = 2.0
 _DOUBTED_SHARE = 0.15
-_MESSAGES_TO_DOUBT = 20
+_MESSAGES_TO_DOUBT = 8
 # While some class is this small, every message is kept, to be weighed again when that class grows.
 _YOUNG_CLASS = 200
 _MOST_KEPT_YOUNG = 3000
-
-
-def pool_scores(estimates: Estimates, bags: Bags) -> tuple[Floats, Floats]:
-    """Scores shaped (classes, messages, pools), and the factors by which the log-likelihoods were damped."""
-    likelihoods, known = estimates.by_group(bags)
-    damping = _damping(known @ POOLING, POOL_WEIGHTS)
-    return likelihoods @ POOLING * damping, damping
-
-
-def _damping(known: Floats, weights: Floats) -> Floats:
-    """Tokens repeat each other, so n of them count as the square root of n."""
-    return weights / np.sqrt(np.maximum(known, 1.0))
 
 
 def learn_in_turn(
@@ -52,7 +41,9 @@ def learn_in_turn(
         messages[label] += 1
         if weight:
             learner.add(label, weight)
-    held_out = np.pad(learner.scores.transpose(0, 2, 1), ((0, 0), (1, 0), (0, 0)))
+    known, likelihoods = learner.sums[:, :, 0].copy(), learner.sums.transpose(2, 0, 1)
+    likelihoods[0] = 0
+    held_out = pool_scores(likelihoods, known)[0].transpose(1, 0, 2)
     held_out[unscored] = np.nan
     return np.array(weights, np.int64), held_out
 
@@ -63,30 +54,32 @@ class _Learner:
     def __init__(self, settings: Settings, counts: Counts, bags: Bags) -> None:
         self._settings, self._counts, self._bags = settings, counts, bags
         classes = len(counts.table)
-        self.scores = np.empty((len(bags), POOLS, classes - 1))
         # A row a token: whether it is known, then each later class's numerator less the first's.
         self._terms = np.zeros((len(counts.keys), classes))
         self._rows = self._terms.view(f"V{8 * classes}").ravel()  # whole rows are much quicker to set
+        # A row a group of each message: its known tokens, then each later class's log-likelihood ratio.
+        self.sums = np.empty((len(bags), GROUPS, classes))
         self._bounds = bags.bounds[::GROUPS].tolist()
-        edges = np.cumsum(np.pad(bags.sizes, ((0, 0), (1, 0))), axis=1)
-        self._edges = np.ascontiguousarray(edges[:, [*FIRST_GROUP_OF_POOL, GROUPS]])
-        # An empty pool's sum is not zero, so its weight is.
-        self._weights = (POOL_WEIGHTS * (np.diff(self._edges) > 0))[:, :, None]
-        self._gathered = np.zeros((edges.max(initial=0) + 1, classes))
+        self._edges = np.cumsum(np.pad(bags.sizes, ((0, 0), (1, 0))), axis=1)
+        self._filled = (bags.sizes > 0)[:, :, None].astype(np.float64)
+        self._gathered = np.zeros((self._edges.max(initial=0) + 1, classes))
+        self._denominators = np.zeros((GROUPS, classes))
         seen = np.flatnonzero(counts.table.any(axis=0))
         self._refresh(seen, counts.table.take(seen, axis=1))
 
     def score(self, row: int) -> list[float]:
+        """Each later class's lead over the first."""
         self._row = row
         self._tokens = tokens = self._bags.tokens[self._bounds[row] : self._bounds[row + 1]]
         if self._settings.m_estimate:  # then every estimate changes with every message
             self._refresh(tokens, self._counts.table.take(tokens, axis=1))
         self._terms.take(tokens, 0, self._gathered[: len(tokens)], "clip")
         sums = np.add.reduceat(self._gathered[: len(tokens) + 1], self._edges[row])
-        known = sums[:-1, :1]
-        likelihoods = sums[:-1, 1:] - known * self._denominators
-        scores = np.multiply(likelihoods, _damping(known, self._weights[row]), self.scores[row])
-        return list(map(sum, zip(*scores.tolist(), strict=True)))
+        sums = np.multiply(sums[:-1], self._filled[row], self.sums[row])  # reduceat has no empty sum
+        sums -= sums[:, :1] * self._denominators
+        pooled = sums.T.dot(POOLING)
+        leads: list[float] = pooled[1:].dot(damping(pooled[0])).tolist()
+        return leads
 
     def add(self, label: int, weight: int) -> None:
         """Add the message that was scored last."""
@@ -99,8 +92,8 @@ class _Learner:
         terms[:, 0] = known
         np.multiply(logs[1:] - logs[0], known, terms.T[1:])
         self._rows[tokens] = terms.view(self._rows.dtype).ravel()
-        below = denominators(self._settings, self._counts.totals).take(FIRST_GROUP_OF_POOL, axis=1)
-        self._denominators = (below[1:] - below[0]).T
+        below = denominators(self._settings, self._counts.totals)
+        np.subtract(below, below[0], self._denominators.T)
 
 
 def _weight(logits: list[float], label: int, messages: list[int], trusted: bool) -> int:

@@ -7,7 +7,7 @@ import click
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
 from spamnb.cli.losses import loss_options
-from spamnb.cli.options import json_option, model_option
+from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.engine.intake import Intake
 from spamnb.filter import Filter
@@ -21,7 +21,7 @@ _TOKENS_EACH_WAY = 10
 
 
 @click.command("classify", cls=GroupedCommand)
-@click.argument("mail", nargs=-1, required=True)
+@mail_argument
 @model_option
 @click.option("--explain", is_flag=True, help="List the tokens that pushed each way.")
 @click.option("--exit-code", is_flag=True, help="For one message, exit 0 if ham, 10 if spam, 11 if unsure.")

@@ -2,7 +2,7 @@ import click
 
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
-from spamnb.cli.options import json_option, model_option
+from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.engine.intake import Intake
 from spamnb.filter import Filter
@@ -10,7 +10,7 @@ from spamnb.text import plural
 
 
 @click.command("forget", cls=GroupedCommand)
-@click.argument("mail", nargs=-1, required=True)
+@mail_argument
 @model_option
 @json_option
 @intake_options

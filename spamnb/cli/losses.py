@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from spamnb.cli.options import cost_option
+from spamnb.cli.options import PATH, cost_option
 from spamnb.errors import DataError, MissingError
 from spamnb.settings import HAM, SPAM, SPAM_CLASSES
 from spamnb.store.summary import Losses
@@ -19,7 +19,10 @@ def loss_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @cost_option
     @click.option(
-        "--loss", metavar="FILE", help="A CSV table of losses: a row a true class, a column a choice."
+        "--loss",
+        type=PATH,
+        metavar="FILE",
+        help="A CSV table of losses: a row a true class, a column a choice.",
     )
     @functools.wraps(command)
     def with_losses(*arguments: Any, cost: float | None, loss: str | None, **options: Any) -> Any:

@@ -18,11 +18,15 @@ class FiniteFloat(click.FloatRange):
         return number
 
 
+# Checks nothing, as it may be a URL, but lets the shell complete file names.
+PATH = click.Path(readable=False, allow_dash=True)
+
+mail_argument = click.argument("mail", nargs=-1, required=True, type=PATH)
 model_option = click.option(
     "--model",
     "model_path",
     metavar="FILE",
-    type=click.Path(readable=False),
+    type=PATH,
     help="The model. Default: $SPAMNB_MODEL, else a file in your data folder.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")

@@ -5,7 +5,7 @@ import click
 
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
-from spamnb.cli.options import json_option, model_option
+from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.cli.training_options import settings_options
 from spamnb.engine.intake import Intake
@@ -17,7 +17,7 @@ from spamnb.settings import Settings
 
 
 @click.command("tokens", cls=GroupedCommand)
-@click.argument("mail", nargs=-1, required=True)
+@mail_argument
 @model_option
 @json_option
 @settings_options("features", "stopwords", "stem")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from spamnb.cli.options import FiniteFloat
+from spamnb.cli.options import PATH, FiniteFloat
 from spamnb.mailboxes import Source
 from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, UNSURE, Settings
 
@@ -16,12 +16,14 @@ Command = Callable[..., Any]
 def source_options(command: Command) -> Command:
     """Passes MAIL and the labelling options as one argument, `sources`."""
 
-    @click.argument("mail", nargs=-1)
-    @click.option("--ham", multiple=True, metavar="MAIL", help="Good mail. May be repeated.")
-    @click.option("--spam", multiple=True, metavar="MAIL", help="Spam. May be repeated.")
+    @click.argument("mail", nargs=-1, type=PATH)
+    @click.option("--ham", multiple=True, type=PATH, metavar="MAIL", help="Good mail. May be repeated.")
+    @click.option("--spam", multiple=True, type=PATH, metavar="MAIL", help="Spam. May be repeated.")
     @click.option("--class", "named", multiple=True, metavar="NAME=MAIL", help="Mail of a class of your own.")
     @click.option("--by-folder", is_flag=True, help="Make each subfolder of MAIL a class.")
-    @click.option("--index", multiple=True, metavar="FILE", help="Lines of `label path`, in delivery order.")
+    @click.option(
+        "--index", multiple=True, type=PATH, metavar="FILE", help="Lines of `label path`, in delivery order."
+    )
     @functools.wraps(command)
     def with_sources(*arguments: Any, **options: Any) -> Any:
         by_folder, mail = options.pop("by_folder"), options.pop("mail")

@@ -6,6 +6,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import Bags
+from spamnb.bayes.decision import strongest_rival
 from spamnb.bayes.model import Model
 from spamnb.engine.reading import BatchBags
 from spamnb.engine.verdicts import decide, loss_matrix
@@ -92,7 +93,7 @@ def evidence_for(
     model: Model, bag: Bags, logits: Floats, about: int, spellings: dict[int, str]
 ) -> list[Evidence]:
     """Each known token's push for one class against its strongest rival, strongest first."""
-    rival = np.where(np.arange(len(logits)) == about, -np.inf, logits).argmax()
+    rival = strongest_rival(logits, about)
     parts = model.explain(bag)
     pushes = parts[about] - parts[rival]
     order = np.argsort(-np.abs(pushes), kind="stable")[: np.count_nonzero(pushes)]

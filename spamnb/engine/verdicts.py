@@ -14,6 +14,7 @@ from spamnb.store.summary import Losses
 
 # Stands for "unsure" among choices, which are otherwise numbers of classes.
 UNDECIDED = -1
+_COST_NEEDS_SPAM = "--cost is for ham and spam; give other classes a --loss matrix that names them"
 
 
 class Decisions(NamedTuple):
@@ -33,11 +34,13 @@ def loss_matrix(losses: Losses | None, classes: Sequence[str], cost: float | Non
     """Losses as [true class, choice]. A cost overrides them; with neither, the default applies."""
     filters_spam = tuple(classes) == SPAM_CLASSES
     if cost is not None and not filters_spam:
-        raise UsageError("--cost is for a model of ham and spam; give other classes a --loss matrix")
+        raise UsageError(_COST_NEEDS_SPAM)
     if cost is not None and not 0 < cost < np.inf:
         raise UsageError("the cost must be a finite number above zero")
     if cost or not losses:
         return cost_matrix(cost or DEFAULT_COST) if filters_spam else 1 - np.eye(len(classes))
+    if set(losses) == set(SPAM_CLASSES) != set(classes):
+        raise UsageError(_COST_NEEDS_SPAM)
     if set(losses) != set(classes):
         raise UsageError(
             f"the loss matrix has the classes {', '.join(sorted(losses))}, but the model has "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.decision import log_odds
+from spamnb.bayes.decision import log_odds, strongest_rival
 from spamnb.engine.intake import Intake
 from spamnb.errors import DataError
 from spamnb.evaluation.dataset import Dataset
@@ -50,7 +50,7 @@ def _cross_validated(data: Dataset, intake: Intake) -> Floats:
 def _suspect(data: Dataset, row: int, logits: Floats) -> Suspect:
     message, label = data.messages[row], data.labels[row : row + 1]
     doubt = -float(log_odds(logits[None], label)[0])
-    rival = np.where(np.arange(len(logits)) == label, -np.inf, logits).argmax()
+    rival = strongest_rival(logits, label[0])
     probability = float(np.exp(-np.logaddexp(0, -doubt)))
     sender = decode_header(message.sender)
     return Suspect(

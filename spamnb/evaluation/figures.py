@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from spamnb.bayes.arrays import Floats
-from spamnb.bayes.decision import cost_matrix
+from spamnb.bayes.decision import cost_matrix, cost_of
 from spamnb.evaluation.metrics import ClassFigures, Confusion, Rate, Roc
 from spamnb.evaluation.trial import Trial
 
@@ -44,9 +44,7 @@ class Figures:
 
     @property
     def cost(self) -> float:
-        """A spam filter's losses, as the --cost that decides alike."""
-        (right_ham, junked), (missed, right_spam) = self.losses.tolist()
-        return float((junked - right_ham) / (missed - right_spam))
+        return cost_of(self.losses)
 
     def at_other_costs(self) -> dict[float, "Figures"]:
         return {cost: Figures(self.trial, cost_matrix(cost)) for cost in sorted({*_COSTS, self.cost})}

@@ -44,7 +44,7 @@ def header_texts(message: Message, subject: bytes, body: bytes) -> list[tuple[in
 
 
 def _route(received: bytes) -> bytes:
-    """Who passed the message to whom. What follows is a serial number, the recipient and the calendar date."""
+    """Who passed the message to whom. What follows is a serial number, the recipient and the date."""
     route = received[:_MOST_FIELD_BYTES].partition(b";")[0]
     return route.partition(b" id ")[0].partition(b"\tid ")[0]
 

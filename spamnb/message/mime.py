@@ -27,10 +27,11 @@ def body_start(data: bytes, fields_end: int, end: int) -> int:
 class Walk:
     """The text, HTML and traits of one message. Parts are offsets, so attachments are never copied."""
 
-    __slots__ = ("budget", "links", "tags", "texts", "traits")
+    __slots__ = ("budget", "links", "tags", "texts", "title", "traits")
 
     def __init__(self) -> None:
         self.texts: list[str] = []
+        self.title = ""
         self.links: list[str] = []
         self.tags: set[str] = set()
         self.traits: list[str] = []
@@ -169,6 +170,7 @@ class Walk:
         page = render(source, self.budget)
         self.tags |= page.tags
         self.texts += page.text, _GAP
+        self.title = self.title or page.title
         self.links += page.links
         self.traits += page.traits
 

@@ -50,6 +50,8 @@ def parse(raw: bytes) -> Message:
     walk = Walk()
     walk.visit(first, body, 0, len(body))
     traits = walk.traits
+    if walk.title and first.keys().isdisjoint((b"from", b"subject", b"received")):
+        walk.texts.insert(0, walk.title + "\n")  # a web page shows its title, as mail does not
     if sum(map(cost, walk.texts)) > LONGEST_TEXT:
         text = condense(walk.texts)
         traits.append("condensed")

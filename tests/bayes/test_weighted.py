@@ -8,7 +8,7 @@ from spamnb.bayes.estimators import estimate
 from spamnb.bayes.groups import POOLS
 from spamnb.bayes.model import Model
 from spamnb.bayes.ordering import learning_order, mix_has_shifted
-from spamnb.bayes.weighted import pool_scores
+from spamnb.bayes.pools import pool_scores
 from spamnb.settings import METHODS, Settings
 from tests.bayes.arrays import bags_from, fitted, posteriors, topics
 
@@ -37,7 +37,7 @@ def test_a_held_out_score_is_the_score_from_just_before_learning(changes, classe
     for row in (15, 20, 39):
         earlier, one = empty(matrix, classes, **changes)[0], bags.between(row, row + 1)
         earlier.learn(bags.between(0, row), labels[:row])
-        scores = pool_scores(estimate(earlier.settings, earlier.counts, one), one)[0][:, 0]
+        scores = pool_scores(*estimate(earlier.settings, earlier.counts, one).by_group(one))[0][:, 0]
         assert held_out[row] == pytest.approx(scores - scores[0], abs=1e-9)
     assert np.isnan(held_out[0]).all()
 
@@ -88,6 +88,14 @@ def test_a_label_that_the_model_flatly_contradicts_is_doubted_unless_trusted():
     assert weights[0] < 400 and weights[1] > 900
 
 
+def test_good_words_count_for_nothing_when_all_else_says_spam():
+    known = np.full((2, 6), 100.0)
+    likelihoods = np.zeros((2, 2, 6))
+    likelihoods[1] = [[-40, 20, 20, 0, 0, 0], [-40, -5, 0, 0, 0, 0]]
+    padded, honest = pool_scores(likelihoods, known)[1][:, 0]
+    assert padded == 0 < honest
+
+
 def test_calibration_recovers_the_true_probabilities():
     random = np.random.default_rng(4)
     scores = np.zeros((1500, 2, POOLS))
@@ -106,7 +114,12 @@ def test_classes_that_do_not_overlap_in_time_are_dealt_out_evenly():
 
 
 def test_classes_that_overlap_stay_in_arrival_order():
-    assert learning_order(np.array([0] * 500 + [0, 1, 0] * 20)).tolist() == list(range(560))
+    assert learning_order(np.array([0] * 500 + [0, 1, 0] * 60)).tolist() == list(range(680))
+
+
+def test_a_class_that_ends_early_is_spread_to_the_end():
+    labels = np.array([0, 1] * 500 + [1] * 1000)
+    assert labels[learning_order(labels)][-100:].sum() == 75
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def part(body, kind="text/plain", encoding="8bit"):
 
 
 def html(source):
-    return part(source, "text/html")
+    return b"From: a@example.org\n" + part(source, "text/html")
 
 
 def multipart(*parts, boundary="cut", subtype="mixed"):

@@ -118,3 +118,9 @@ def test_a_meta_charset_counts_only_when_the_header_declares_none():
     source = '<meta charset="koi8-r">скидка'
     assert words(html(source.encode("koi8-r"))) == ["скидка"]
     assert words(part(source, "text/html; charset=utf-8")) == ["скидка"]
+
+
+def test_the_title_is_read_in_a_web_page_but_not_in_mail():
+    page = b"Content-Type: text/html\n\n<title>walnut</title><p>voucher"
+    assert parse(page).text.split() == ["walnut", "voucher"]
+    assert parse(b"From: a@example.org\n" + page).text.split() == ["voucher"]

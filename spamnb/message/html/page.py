@@ -17,11 +17,13 @@ from spamnb.message.limits import HTML_TAGS, Budget
 _LONGEST_OUTLOOK_TEXT = 500_000
 _LINK = re.compile(r"""://[^\s"'<>/]{1,100}""")
 _LONGEST_TAG = 12
+_LONGEST_TITLE = 200
 _TAGS_A_PARSE = 20  # starting the parser costs about as much as this many tags
 
 
 class Page(NamedTuple):
     text: str
+    title: str
     links: list[str]
     tags: set[str]
     traits: list[str]
@@ -54,6 +56,7 @@ def render(source: str, budget: Budget) -> Page:
         removed.update(node.mem_id for node in unseen)
         unseen = [node for node in nodes if node.mem_id in removed]
     links = _LINK.findall(source)
+    title = nodes[tags.index("title")].text()[:_LONGEST_TITLE] if "title" in tags else ""
     hidden = hidden_text(styled)
     concealed = sum(_ink_of(node.text_content or "") for node, _ in hidden)
     for node, stand_in in hidden:
@@ -68,7 +71,8 @@ def render(source: str, budget: Budget) -> Page:
     if "<!--[if" in source:
         text += _outlook_text(source)
     traits = ["hidden=most" if concealed > _ink_of(text) else "hidden=some"] if concealed else []
-    return Page(text, links, {tag for tag in set(tags) if tag.isalnum() and len(tag) <= _LONGEST_TAG}, traits)
+    names = {tag for tag in set(tags) if tag.isalnum() and len(tag) <= _LONGEST_TAG}
+    return Page(text, title, links, names, traits)
 
 
 def _styled(tree: LexborHTMLParser, budget: Budget) -> list[tuple[LexborNode, Style]]:
