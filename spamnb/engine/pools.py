@@ -56,7 +56,7 @@ def on_cluster(
             return n_jobs
 
     # Dask logs a traceback for each lost connection; the errors below say what matters.
-    for logger in ("distributed", "tornado", "asyncio"):
+    for logger in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
