@@ -105,7 +105,7 @@ def report_memory(server: psutil.Process, address: Path, requests: Sequence[byte
     endless = itertools.cycle(requests)
     sizes = []
     for count in (0, *[total // 5] * 5):
-        check_all(address, list(itertools.islice(endless, count)), at_once=4)
+        check_all(address, list(itertools.islice(endless, count)), at_once=16)
         sizes.append(sum(worker.memory_info().rss for worker in server.children()) / 1e6)
     print(f"worker's resident MB, in steps over {total:,} CHECKs: {', '.join(f'{mb:.1f}' for mb in sizes)}")
 
@@ -170,7 +170,7 @@ def main(maildir: str, total: int, spamd_total: int) -> None:
         subprocess.run([*SPAMNB, "train", "--model", model, maildir], check=True, stdout=subprocess.DEVNULL)
         report_bulk(model, maildir, len(mails))
         with running([*SPAMNB, "serve", "--model", model, "--socket", address], address) as server:
-            for at_once in (1, 4):
+            for at_once in (1, 4, 16):
                 report_checks("spamnb serve", address, requests, at_once)
             if installed("spamc", "bogofilter"):
                 report_one_message(folder, address, mails)

@@ -6,11 +6,13 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from functools import partial
 from typing import Any, Self, TextIO
 
+from spamnb.bayes.decision import cost_of
 from spamnb.engine.intake import Intake
 from spamnb.engine.reading import bags_of, read_bags, read_identities
 from spamnb.engine.report import TrainingReport
 from spamnb.engine.scoring import Scorer
 from spamnb.engine.verdicts import loss_matrix
+from spamnb.engine.workers import BATCH_MESSAGES
 from spamnb.features.tokens import texts_of
 from spamnb.mailboxes import Mail, Source
 from spamnb.message import identity, parse
@@ -78,18 +80,26 @@ class Filter:
     @property
     def cost(self) -> float:
         """What junking a good message costs, in missed spams, unless a call says otherwise."""
-        (right_ham, junked), (missed, right_spam) = loss_matrix(self.summary.losses, SPAM_CLASSES).tolist()
-        return float((junked - right_ham) / (missed - right_spam))
+        return cost_of(loss_matrix(self.summary.losses, SPAM_CLASSES))
 
     def classify(self, message: bytes, *, cost: float | None = None, explain: bool = False) -> Verdict:
-        parsed = parse(message)
+        return self.classify_many([message], cost=cost, explain=explain)[0]
 
-        def verdict() -> Verdict:
+    def classify_many(
+        self, messages: Sequence[bytes], *, cost: float | None = None, explain: bool = False
+    ) -> list[Verdict]:
+        """Several times as fast as one by one. A message past a limit fails them all."""
+
+        def verdicts(some: Sequence[bytes]) -> list[Verdict]:
             settings = self.summary.settings
-            batch = bags_of([("-", texts_of(parsed, settings))], settings, settings.counts_repeats, explain)
-            return self._scorer.verdicts(batch, settings, cost, None)[0]
+            texts = [("-", texts_of(parse(message), settings)) for message in some]
+            batch = bags_of(texts, settings, settings.counts_repeats, explain)
+            return self._scorer.verdicts(batch, settings, cost, None)
 
-        return self.database.read(verdict)
+        batches = (
+            messages[start : start + BATCH_MESSAGES] for start in range(0, len(messages), BATCH_MESSAGES)
+        )
+        return [verdict for some in batches for verdict in self.database.read(partial(verdicts, some))]
 
     def classify_all(
         self,

@@ -28,7 +28,8 @@ def bounds_of(sizes: Ints) -> Ints:
 def span_positions(starts: Ints, sizes: Ints) -> Ints:
     """Every position within the spans, in order."""
     bounds = bounds_of(sizes)
-    return (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
+    positions: Ints = (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
+    return positions
 
 
 def unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from typing import NoReturn
 
 import click
 
@@ -40,13 +41,12 @@ class _LazyGroup(click.Group):
         # Left to click, these would exit 1, which callers of other filters read as a verdict.
         try:
             super().invoke(ctx)
-            sys.stdout.flush()
+            if sys.stdout:
+                sys.stdout.flush()
         except BrokenPipeError:
-            _drop_output()
-            sys.exit(128 + signal.SIGPIPE)
+            _leave(128 + signal.SIGPIPE)
         except (KeyboardInterrupt, click.Abort):
-            click.echo("\nspamnb: interrupted", err=True)
-            sys.exit(128 + signal.SIGINT)
+            _leave(128 + signal.SIGINT, "\nspamnb: interrupted\n")
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -74,8 +74,8 @@ def main() -> None:
     try:
         sys.exit(spamnb.main(prog_name="spamnb", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
-        sys.exit(UsageError.exit_code)
+        error.show(explanation := io.StringIO())
+        _leave(UsageError.exit_code, explanation.getvalue())
     except SpamnbError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
@@ -85,17 +85,21 @@ def main() -> None:
         if os.environ.get("SPAMNB_DEBUG"):
             raise
         _fail(f"internal error: {error!r}. Set SPAMNB_DEBUG=1 to see where.", SpamnbError.exit_code)
+    finally:
+        gc.freeze()  # spares the collections at exit
 
 
-def _fail(cause: str, exit_code: int) -> None:
-    click.echo(f"spamnb: {printable(cause)}", err=True)
-    try:
-        sys.stdout.flush()
-    except OSError:
-        _drop_output()
+def _fail(cause: str, exit_code: int) -> NoReturn:
+    _leave(exit_code, f"spamnb: {printable(cause)}\n")
+
+
+def _leave(exit_code: int, last_words: str = "") -> NoReturn:
+    for stream, text in ((sys.stdout, ""), (sys.stderr, last_words)):
+        try:
+            if stream:
+                stream.write(text)
+                stream.flush()
+        except OSError:
+            # Python's own last flush would fail again, and change the exit status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(exit_code)
-
-
-def _drop_output() -> None:
-    """Keep Python's last flush from failing again, which would change the exit status."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,7 @@
 """Takes messages out of a stored model and puts others in, within one transaction."""
 
-import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,13 @@ from spamnb.bayes.ordering import learning_order, mix_has_shifted
 from spamnb.errors import UsageError
 from spamnb.store.database import Database
 from spamnb.store.ledger import Entry, Ledger
-from spamnb.store.lexicon import Lexicon
+from spamnb.store.lexicon import Lexicon, spelled
 from spamnb.store.models import add_classes, load_for_change, save_totals, stored_columns
 from spamnb.store.summary import Summary
 from spamnb.store.tokens import TokenTable
 
 _MOST_WEIGHED_AGAIN = 4000
 _EMPTY_BAG = bytes(8 * GROUPS)
-_SECONDS_A_DAY = 86_400
 
 
 class Lesson(NamedTuple):
@@ -123,12 +122,10 @@ def _calibration(ledger: Ledger, summary: Summary, model: Model) -> Calibration:
 def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints, texts: list[bytes]) -> None:
     changed = np.flatnonzero((before != after).any(axis=0))
     keys, before, after = keys[changed], before.take(changed, axis=1), after.take(changed, axis=1)
-    TokenTable(database, len(after)).save(keys, after, today())
     words = slice(np.searchsorted(keys, 1 << HASH_BITS))
     lexicon = Lexicon(database)
-    lexicon.remove(keys[words][~after[:, words].any(axis=0)])
-    lexicon.add(texts, keys[words][~before[:, words].any(axis=0)])
-
-
-def today() -> int:
-    return int(time.time() // _SECONDS_A_DAY)
+    with ThreadPoolExecutor(1) as beside:
+        new_words = beside.submit(spelled, texts, keys[words][~before[:, words].any(axis=0)])
+        TokenTable(database, len(after)).save(keys, after)
+        lexicon.remove(keys[words][~after[:, words].any(axis=0)])
+        lexicon.shelve(*new_words.result())

@@ -9,9 +9,9 @@ from spamnb.mailboxes import Mail
 
 Result = TypeVar("Result")
 
-_BATCH_MESSAGES = 128
+BATCH_MESSAGES = 128
 _BATCH_BYTES = 4_000_000
-_BATCHES_WORTH_PROCESSES = 12
+_BATCHES_WORTH_PROCESSES = 8
 _MOST_DEFAULT_JOBS = 8
 
 
@@ -27,11 +27,11 @@ class Workers(NamedTuple):
         batches = chain(head, batches)
         jobs = self.jobs or (_cores() if len(head) == _BATCHES_WORTH_PROCESSES else 1)
         if self.cluster and head:
-            from spamnb.engine.pools import on_cluster
+            from spamnb.engine.cluster import on_cluster
 
             return on_cluster(job, batches, self.cluster)
         if jobs > 1 and len(head) > 1:
-            from spamnb.engine.pools import on_processes
+            from spamnb.engine.processes import on_processes
 
             return on_processes(job, batches, jobs)
         return map(job, batches)
@@ -48,7 +48,7 @@ def _batches(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
     for mail in mails:
         batch.append(mail)
         size += mail.size
-        if len(batch) == _BATCH_MESSAGES or size >= _BATCH_BYTES:
+        if len(batch) == BATCH_MESSAGES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

@@ -33,13 +33,17 @@ def start_of(content: bytes) -> int | None:
 
 def open_envelope(entry: bytes) -> tuple[bytes, float | None]:
     """The message in an mbox entry, and the time on its envelope."""
+    return message_in(entry), _time_on(entry[: entry.find(b"\n") + 1])
+
+
+def message_in(entry: bytes) -> bytes:
     start = entry.find(b"\n") + 1
     gap = 2 if entry.endswith(b"\n\r\n") else 1 if entry.endswith(b"\n\n") else 0
     message = entry[start : len(entry) - gap]
     # A bare "From " shows that the writer does not quote, so any ">From " is the sender's own.
-    if b">From" in message and b"\nFrom " not in message:
+    if message.find(b">From") >= 0 and b"\nFrom " not in message:
         message = _QUOTED_FROM.sub(b"\n", message)
-    return message, _time_on(entry[:start])
+    return message
 
 
 def _time_on(line: bytes) -> float | None:

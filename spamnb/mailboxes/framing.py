@@ -11,11 +11,12 @@ from spamnb.mailboxes.sniffing import HEAD_BYTES, refuse_unless_text
 from spamnb.mailboxes.stored import Stored
 
 
-def unframe(content: bytes) -> Stored:
+def unframe(content: bytes, *, timed: bool = True) -> Stored:
     """The one message in the content of a file."""
     stored = emlx.unwrap(content) or Stored(content)
     if (start := envelope.start_of(stored.data)) is not None:
-        data, stamp = envelope.open_envelope(stored.data[start:])
+        entry = stored.data[start:]
+        data, stamp = envelope.open_envelope(entry) if timed else (envelope.message_in(entry), None)
         stored = Stored(data, stored.stamp or stamp, stored.mark)
     refuse_unless_text(stored.data)
     return stored

@@ -38,7 +38,7 @@ class Mail(NamedTuple):
             raise InputOutputError(cause_of(error)) from error
         if compression.is_compressed(content):
             content = compression.join(compression.blocks(io.BytesIO(content)), MAX_MESSAGE_BYTES)
-        return unframe(content).data
+        return unframe(content, timed=False).data
 
 
 def place_of(label: str | None, *parts: object) -> int:

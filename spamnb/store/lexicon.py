@@ -12,6 +12,13 @@ from spamnb.store.database import Database
 _SHELF_SHIFT = HASH_BITS - 10
 
 
+def spelled(texts: list[bytes], keys: Ints | None) -> tuple[Ints, list[bytes]]:
+    """The sorted keys of the texts' words, if they are among these, and the words."""
+    words = Words(texts, PLAIN)
+    vocabulary, which = words.distinct(keys)
+    return vocabulary, words.spellings(which)
+
+
 class Lexicon:
     """Words stand on shelves by the top bits of their keys, which are worked out anew from the text."""
 
@@ -20,9 +27,10 @@ class Lexicon:
 
     def add(self, texts: list[bytes], keys: Ints | None = None) -> None:
         """Store the words of the texts; if sorted keys are given, only the words that have those."""
-        words = Words(texts, PLAIN)
-        vocabulary, which = words.distinct(keys)
-        spellings = words.spellings(which)
+        self.shelve(*spelled(texts, keys))
+
+    def shelve(self, vocabulary: Ints, spellings: list[bytes]) -> None:
+        """Store words, given in the order of their keys."""
         starts = np.flatnonzero(run_starts(vocabulary >> _SHELF_SHIFT))
         spans = pairwise([*starts.tolist(), len(vocabulary)])
         shelves = (vocabulary[starts] >> _SHELF_SHIFT).tolist()

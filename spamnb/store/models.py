@@ -84,7 +84,7 @@ def add_classes(database: Database, summary: Summary, names: list[str]) -> Summa
 
     def widen(records: Records) -> Records:
         widened = np.zeros(len(records), record_type(wider.width))
-        widened["key"], widened["born"] = records["key"], records["born"]
+        widened["key"] = records["key"]
         widened["counts"][:, : summary.width] = records["counts"]
         return widened
 

@@ -21,8 +21,7 @@ _BUCKETS_AT_ONCE = 8192
 
 
 def record_type(width: int) -> np.dtype[Any]:
-    """A token's key, the day it was first learned, and its counts."""
-    return np.dtype([("key", "<i8"), ("born", "<u2"), ("counts", "<i8", (width,))])
+    return np.dtype([("key", "<i8"), ("counts", "<i8", (width,))])
 
 
 def counts_among(keys: Ints, stored_keys: Ints, stored_counts: Ints) -> Ints:
@@ -71,15 +70,14 @@ class TokenTable:
             raise self._database.damaged("its counts do not match its summary")
         return keys, counts
 
-    def save(self, keys: Ints, counts: Ints, today: int) -> None:
+    def save(self, keys: Ints, counts: Ints) -> None:
         """Set the counts of sorted keys. A token with no counts left is dropped."""
         for buckets, span in self._slabs(keys):
             old = self._read(buckets)
             new = np.empty(span.stop - span.start, self._type)
-            new["key"], new["born"], new["counts"] = keys[span], today, counts[:, span].T
-            replacing, replaced = find_sorted(keys[span], old["key"])
-            new["born"][replacing] = old["born"][replaced]
-            self._write(buckets, _merged(np.delete(_opaque(old), replaced), new[counts[:, span].any(axis=0)]))
+            new["key"], new["counts"] = keys[span], counts[:, span].T
+            kept = np.delete(_opaque(old), find_sorted(keys[span], old["key"].copy())[1])
+            self._write(buckets, _merged(kept, _opaque(new)[counts[:, span].any(axis=0)].view(self._type)))
 
     def insert(self, records: Records) -> None:
         """Add sorted records whose keys are not in the table."""

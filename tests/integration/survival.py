@@ -17,7 +17,14 @@ from tests.store.models import HAM_FILES, SPAM_FILES
 PATIENCE = 60
 NOBODY = 65534
 
-for _module in ("cli.train_command", "engine.corpus", "engine.learning", "engine.pools", "store.models"):
+for _module in (
+    "cli.train_command",
+    "engine.corpus",
+    "engine.learning",
+    "engine.processes",
+    "engine.rounds",
+    "store.models",
+):
     importlib.import_module(f"spamnb.{_module}")
 
 

@@ -18,8 +18,8 @@ COPIES = 16
 IMPATIENT_SPAMNB = [
     sys.executable,
     "-c",
-    "from spamnb.cli import main; from spamnb.engine import pools; "
-    "pools._CONNECT_SECONDS = pools._STALL_SECONDS = 3; main()",
+    "from spamnb.cli import main; from spamnb.engine import cluster; "
+    "cluster._CONNECT_SECONDS = cluster._STALL_SECONDS = 3; main()",
 ]
 
 

@@ -48,7 +48,7 @@ def test_the_token_table_acts_as_a_dict_through_saves_and_rewrites(steps, asked)
                 expected = {key: counts for key, counts in expected.items() if key % step}
             else:
                 counts = np.array([step[key] for key in sorted(step)], np.int64).reshape(-1, 2)
-                table.save(sorted_keys(step), counts.T, 0)
+                table.save(sorted_keys(step), counts.T)
                 expected = {key: counts for key, counts in (expected | step).items() if any(counts)}
         table = TokenTable(database, 2)
         keys, counts = table.load_all(len(expected))

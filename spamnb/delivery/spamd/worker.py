@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 
 from spamnb.delivery.log import cause_of, log
 from spamnb.delivery.spamd import protocol
+from spamnb.delivery.spamd.batching import Batcher
 from spamnb.delivery.spamd.client import SMALL_MESSAGE_BYTES, Budget, Client
 from spamnb.delivery.spamd.protocol import Request
 from spamnb.delivery.spamd.service import Service
@@ -18,6 +19,7 @@ from spamnb.errors import SpamnbError, TemporaryError
 MOST_CONNECTIONS = 512
 MOST_WAITING_CORRECTIONS = 64
 _LARGEST_MESSAGES_AT_ONCE = 4
+_MOST_ACCEPTED_AT_ONCE = 16
 _LEARNING_THREADS = 4
 _HUNG_SECONDS = 120
 
@@ -26,6 +28,7 @@ class Worker:
     def __init__(self, listener: socket.socket, service: Service) -> None:
         self._listener = listener
         self._service = service
+        self._batcher = Batcher(service)
         self._budget = Budget(_LARGEST_MESSAGES_AT_ONCE * service.max_size)
         self._large_messages = ThreadPoolExecutor(1)
         self._corrections = ThreadPoolExecutor(_LEARNING_THREADS)
@@ -63,7 +66,12 @@ class Worker:
 
     def _listen(self) -> None:
         if self._accepting:
-            self._loop.add_reader(self._listener, self._accept)
+            self._loop.add_reader(self._listener, self._accept_waiting)
+
+    def _accept_waiting(self) -> None:
+        for _ in range(_MOST_ACCEPTED_AT_ONCE):
+            if not self._accept():
+                break
 
     def _accept(self) -> bool:
         if len(self._conversations) >= MOST_CONNECTIONS:
@@ -122,7 +130,7 @@ class Worker:
         if request.verb == "TELL":
             return await self._correct(request, message)
         if len(message) <= SMALL_MESSAGE_BYTES:
-            return service.judge(request, message, service.models.kept)
+            return await self._batcher.judge(request, message)
         return await self._loop.run_in_executor(
             self._large_messages, service.judge, request, message, service.models.open
         )

@@ -1,0 +1,34 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from spamnb.cli.reference import reference
+from tests.support import ROOT, SAMPLE, spamnb
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_reference_is_what_make_reference_writes():
+    assert (ROOT / "docs" / "reference.md").read_text() == reference()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_example_of_the_python_api_runs(tmp_path):
+    shutil.copytree(SAMPLE, tmp_path / "data")
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.S)[1]
+    done = subprocess.run([sys.executable, "-c", example], cwd=tmp_path, capture_output=True, check=True)
+    assert done.stdout.startswith(b"spam ")
+
+
+def test_the_shell_completes_options():
+    asking = {"_SPAMNB_COMPLETE": "bash_complete", "COMP_WORDS": "spamnb train --reb", "COMP_CWORD": "2"}
+    assert spamnb(env=os.environ | asking).stdout == b"plain,--rebuild\n"
