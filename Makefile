@@ -34,6 +34,7 @@ clean:
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q spamnb
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -11,12 +11,11 @@ import numpy as np
 from benchmarks.measuring import SPAMNB, cost_of, medians, peak_megabytes, run
 
 _WORDS, _NEW_WORDS, _COMMON = 100, 5, 50_000
-_OWN_SHARE = 0.1  # of a message's words come from its class's own ranking, so that the classes overlap
 
 
-def message(serial: int, is_spam: bool, random: np.random.Generator) -> bytes:
+def message(serial: int, is_spam: bool, telling: float, random: np.random.Generator) -> bytes:
     ranks = random.zipf(1.2, _WORDS) % _COMMON
-    ranks += (random.random(_WORDS) < _OWN_SHARE) * (977 if is_spam else 1979)
+    ranks += (random.random(_WORDS) < telling) * (977 if is_spam else 1979)
     words = [f"w{rank}" for rank in ranks.tolist()] + [f"n{serial}x{n}" for n in range(_NEW_WORDS)]
     sender = f"s{random.integers(5000)}@d{random.integers(300)}.example"
     arrived = np.datetime64(1_600_000_000 + serial * 60, "s")
@@ -26,24 +25,25 @@ def message(serial: int, is_spam: bool, random: np.random.Generator) -> bytes:
     ).encode()
 
 
-def generate(folder: Path, messages: int) -> None:
+def generate(folder: Path, messages: int, telling: float) -> None:
     random = np.random.default_rng(1)
     folder.mkdir()
     with open(folder / "ham", "wb") as ham, open(folder / "spam", "wb") as spam:
         for serial in range(messages):
             is_spam = random.random() < 0.4
-            (spam if is_spam else ham).write(message(serial, is_spam, random))
+            (spam if is_spam else ham).write(message(serial, is_spam, telling, random))
 
 
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=click.IntRange(min=100))
-def main(sizes: tuple[int, ...]) -> None:
+@click.option("--telling", default=0.1, help="The share of words drawn from a class's own vocabulary.")
+def main(sizes: tuple[int, ...], telling: float) -> None:
     sizes = sizes or (2_000, 100_000, 1_000_000)
     random, serials = np.random.default_rng(2), count(max(sizes))
     with tempfile.TemporaryDirectory() as name:
         models, rows = [Path(name) / f"{size}.model" for size in sizes], []
         for size, model in zip(sizes, models, strict=True):
-            generate(mail := Path(name) / str(size), size)
+            generate(mail := Path(name) / str(size), size, telling)
             with peak_megabytes(0.25) as peak:
                 seconds = cost_of(partial(run, SPAMNB, "train", "--model", model, mail)).wall
             rows.append(
@@ -51,7 +51,7 @@ def main(sizes: tuple[int, ...]) -> None:
             )
 
         def one(model: Path, *command: str) -> None:
-            run(SPAMNB, *command, "-", "--model", model, stdin=message(next(serials), False, random))
+            run(SPAMNB, *command, "-", "--model", model, stdin=message(next(serials), False, telling, random))
 
         cold = medians(*(partial(one, model, "classify") for model in models), rounds=15)
         corrected = medians(*(partial(one, model, "train", "--spam") for model in models), rounds=15)

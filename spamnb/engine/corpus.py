@@ -20,7 +20,7 @@ from spamnb.mailboxes import Mail
 from spamnb.message import Message, arrival_time, identity
 from spamnb.settings import Settings
 
-_CHUNK_BYTES = 72_000_000
+_CHUNK_BYTES = 60_000_000
 _CHUNK_MESSAGES = 40_000
 _HEADING_LENGTH = 300
 _INDEX = np.dtype([("identity", "<i8", 2), ("turn", "f8"), ("size", "i8")])

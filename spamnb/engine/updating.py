@@ -15,12 +15,13 @@ from spamnb.bayes.ordering import learning_order, mix_has_shifted
 from spamnb.errors import UsageError
 from spamnb.store.database import Database
 from spamnb.store.ledger import Entry, Ledger
-from spamnb.store.lexicon import Lexicon, spelled
+from spamnb.store.lexicon import Lexicon, shelved
 from spamnb.store.models import add_classes, load_for_change, save_totals, stored_columns
 from spamnb.store.summary import Summary
 from spamnb.store.tokens import TokenTable
 
 _MOST_WEIGHED_AGAIN = 4000
+_TOKENS_SAVED_AT_ONCE = 500_000
 _EMPTY_BAG = bytes(8 * GROUPS)
 
 
@@ -120,12 +121,14 @@ def _calibration(ledger: Ledger, summary: Summary, model: Model) -> Calibration:
 
 
 def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints, texts: list[bytes]) -> None:
-    changed = np.flatnonzero((before != after).any(axis=0))
-    keys, before, after = keys[changed], before.take(changed, axis=1), after.take(changed, axis=1)
     words = slice(np.searchsorted(keys, 1 << HASH_BITS))
+    were_known, are_known = before[:, words].any(axis=0), after[:, words].any(axis=0)
+    changed = np.flatnonzero((before != after).any(axis=0))
     lexicon = Lexicon(database)
     with ThreadPoolExecutor(1) as beside:
-        new_words = beside.submit(spelled, texts, keys[words][~before[:, words].any(axis=0)])
-        TokenTable(database, len(after)).save(keys, after)
-        lexicon.remove(keys[words][~after[:, words].any(axis=0)])
-        lexicon.shelve(*new_words.result())
+        new_words = beside.submit(shelved, texts, keys[words][are_known > were_known])
+        table = TokenTable(database, len(after))
+        for some in np.split(changed, range(_TOKENS_SAVED_AT_ONCE, len(changed), _TOKENS_SAVED_AT_ONCE)):
+            table.save(keys[some], after.take(some, axis=1))
+        lexicon.remove(keys[words][were_known > are_known])
+        lexicon.add(new_words.result())

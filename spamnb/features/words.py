@@ -52,12 +52,12 @@ class Words:
         """The words as tokens of the first group, that of plain words."""
         return shortened(self.hashes())
 
-    def distinct(self, wanted: Ints | None = None) -> tuple[Ints, Ints]:
-        """The sorted keys that occur, if they are among the sorted wanted ones, and a word that has each."""
+    def distinct(self, wanted: Ints) -> tuple[Ints, Ints]:
+        """Those of the sorted wanted keys that occur, and a word that has each."""
         vocabulary, positions = unique_inverse(self.keys(), HASH_BITS)
         examples = np.empty_like(vocabulary)
         examples[positions] = np.arange(len(positions))
-        chosen = slice(None) if wanted is None else find_sorted(vocabulary, wanted)[0]
+        chosen = find_sorted(vocabulary, wanted)[0]
         return vocabulary[chosen], examples[chosen]
 
     def spellings(self, which: Ints | slice = slice(None)) -> list[bytes]:

@@ -16,7 +16,7 @@ from spamnb.store.export_reader import ExportReader, Record, form_of
 from spamnb.store.exporting import exported_fields
 from spamnb.store.files import draft_of
 from spamnb.store.ledger import Correction, Entry, Ledger, pack_places
-from spamnb.store.lexicon import Lexicon
+from spamnb.store.lexicon import Lexicon, shelved
 from spamnb.store.models import NO_KEYS, create_model, load_for_change, model_of, save_totals
 from spamnb.store.summary import Summary, read_summary
 from spamnb.store.tokens import TokenTable, record_type
@@ -107,7 +107,7 @@ class _Builder:
         records["counts"] = [token["counts"] for token in tokens]
         TokenTable(self._draft, self._summary.width).insert(records)
         words = [token["word"].encode(errors="surrogateescape") for token in tokens if token.get("word")]
-        Lexicon(self._draft).add(words, records["key"])
+        Lexicon(self._draft).add(shelved(words, records["key"]))
         table = records["counts"].T[: len(self._summary.classes)]
         self._counts.retally(records["key"], np.zeros_like(table), table)
 

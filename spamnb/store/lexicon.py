@@ -1,22 +1,34 @@
 """The readable text of the model's words. Other tokens are stored as keys alone."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from spamnb.bayes.arrays import Ints, run_starts
+from spamnb.bayes.arrays import Ints, bounds_of, run_starts
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.features.words import PLAIN, Words
 from spamnb.store.database import Database
 
 _SHELF_SHIFT = HASH_BITS - 10
+_BYTES_AT_ONCE = 3_000_000
 
 
-def spelled(texts: list[bytes], keys: Ints | None) -> tuple[Ints, list[bytes]]:
-    """The sorted keys of the texts' words, if they are among these, and the words."""
-    words = Words(texts, PLAIN)
-    vocabulary, which = words.distinct(keys)
-    return vocabulary, words.spellings(which)
+def shelved(texts: list[bytes], keys: Ints) -> list[tuple[int, bytes]]:
+    """The words of the texts that have these sorted keys, each once, as rows of (shelf, words)."""
+    rows: list[tuple[int, bytes]] = []
+    pieces = bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)))[:-1] // _BYTES_AT_ONCE
+    for first, end in _runs(pieces):
+        words = Words(texts[first:end], PLAIN)
+        found, which = words.distinct(keys)
+        keys = np.delete(keys, keys.searchsorted(found))
+        spellings, shelves = words.spellings(which), found >> _SHELF_SHIFT
+        rows += [(int(shelves[start]), b" ".join(spellings[start:stop])) for start, stop in _runs(shelves)]
+    return rows
+
+
+def _runs(values: Ints) -> Iterator[tuple[int, int]]:
+    return pairwise([*np.flatnonzero(run_starts(values)).tolist(), len(values)])
 
 
 class Lexicon:
@@ -25,28 +37,16 @@ class Lexicon:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, texts: list[bytes], keys: Ints | None = None) -> None:
-        """Store the words of the texts; if sorted keys are given, only the words that have those."""
-        self.shelve(*spelled(texts, keys))
-
-    def shelve(self, vocabulary: Ints, spellings: list[bytes]) -> None:
-        """Store words, given in the order of their keys."""
-        starts = np.flatnonzero(run_starts(vocabulary >> _SHELF_SHIFT))
-        spans = pairwise([*starts.tolist(), len(vocabulary)])
-        shelves = (vocabulary[starts] >> _SHELF_SHIFT).tolist()
-        rows = zip(shelves, (b" ".join(spellings[start:stop]) for start, stop in spans), strict=True)
+    def add(self, rows: list[tuple[int, bytes]]) -> None:
         self._database.sql.executemany("INSERT INTO words VALUES (?, ?)", rows)
 
     def remove(self, keys: Ints) -> None:
-        shelves = keys >> _SHELF_SHIFT
-        starts = np.flatnonzero(run_starts(shelves))
-        for shelf, (start, stop) in zip(
-            shelves[starts].tolist(), pairwise([*starts, len(keys)]), strict=True
-        ):
+        for start, stop in _runs(keys >> _SHELF_SHIFT):
+            shelf = int(keys[start]) >> _SHELF_SHIFT
             query = "DELETE FROM words WHERE shelf = ? RETURNING spellings"
             words = Words([row[0] for row in self._database.sql.execute(query, (shelf,))])
             if kept := words.spellings(np.flatnonzero(~np.isin(words.keys(), keys[start:stop]))):
-                self._database.sql.execute("INSERT INTO words VALUES (?, ?)", (shelf, b" ".join(kept)))
+                self.add([(shelf, b" ".join(kept))])
 
     def spell(self, keys: Ints) -> dict[int, bytes]:
         """The text of those of the keys that are stored words."""

@@ -12,7 +12,7 @@ from spamnb.bayes.bags import KEY_BITS
 from spamnb.features.words import Words
 from spamnb.filter import Filter
 from spamnb.store import tokens
-from spamnb.store.lexicon import Lexicon
+from spamnb.store.lexicon import Lexicon, shelved
 from spamnb.store.tokens import TokenTable
 
 KEYS = st.integers(0, 150) | st.integers(0, 2**KEY_BITS - 1)
@@ -67,6 +67,6 @@ def test_the_lexicon_spells_the_words_that_were_added_and_not_removed(steps):
         lexicon = Lexicon(database)
         for words in steps:
             lexicon.remove(sorted_keys(map(key_of.get, words & stored)))
-            lexicon.add([b", ".join(sorted(words))], sorted_keys(map(key_of.get, words - stored)))
+            lexicon.add(shelved([b", ".join(sorted(words))], sorted_keys(map(key_of.get, words - stored))))
             stored ^= words
         assert lexicon.spell(sorted_keys(key_of.values())) == {key_of[word]: word for word in stored}
