@@ -16,6 +16,11 @@ FEATURE_SETS = ("words", "phrases", "all")
 TERM_WEIGHTS = ("count", "binary", "tfidf", "bm25")
 
 
+def classes_for(labels: set[str]) -> tuple[str, ...]:
+    """The classes of a new model. Either of ham and spam brings the other."""
+    return SPAM_CLASSES if labels <= set(SPAM_CLASSES) else tuple(sorted(labels))
+
+
 class Settings(NamedTuple):
     method: str = "weighted"
     features: str = "all"

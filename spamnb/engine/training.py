@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from spamnb.engine.intake import Intake
 from spamnb.engine.report import TrainingReport
-from spamnb.errors import DataError, MissingError, UsageError
-from spamnb.mailboxes import Mail, Source, is_url
-from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.engine.sources import KnownPlaces, remembered_sources, worth_remembering
+from spamnb.errors import DataError, MissingError
+from spamnb.mailboxes import Mail, Source
+from spamnb.settings import Settings, classes_for
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
@@ -39,7 +40,7 @@ def train(
         old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None
         settings = _settings(old, changes, rebuild)
         extended = None if rebuild else old
-        known = _KnownPlaces(extended)
+        known = KnownPlaces(extended)
         if sources or (extended and losses):
             mails = intake.mails(sources, known=known)
         else:
@@ -58,7 +59,7 @@ def train(
         if corpus:
             _learn(database, settings, corpus, report, known.met, intake)
         with database.writing():
-            Ledger(database).add_sources(_worth_remembering(sources))
+            Ledger(database).add_sources(worth_remembering(sources))
             if old and rebuild:
                 _carry_over(old, database)
     return report
@@ -74,38 +75,6 @@ def rehearse(path: str, sources: Sequence[Source], intake: Intake) -> TrainingRe
     for _ in intake.read(read_identities, intake.mails(sources or remembered_sources(None, intake))):
         pass
     return TrainingReport(intake.survey)
-
-
-def remembered_sources(database: Database | None, intake: Intake) -> list[Source]:
-    """The sources that a model was trained from, without those that are gone."""
-    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
-    there = [source for source in remembered if is_url(source.location) or os.path.exists(source.location)]
-    intake.survey.problems += [
-        (source.location, "no longer there") for source in set(remembered) - set(there)
-    ]
-    if not there:
-        cause = "the model remembers no mail that is still there; " if database else ""
-        raise UsageError(f"{cause}name some mail: a Maildir, or --ham MAIL and --spam MAIL")
-    return there
-
-
-class _KnownPlaces:
-    """Tells the scan which copies it need not open, and notes those that it met."""
-
-    def __init__(self, database: Database | None) -> None:
-        self._database = database
-        self._places: set[int] | None = None if database else set()
-        self.met: set[int] = set()
-        self.count = 0
-
-    def __call__(self, place: int) -> bool:
-        if self._places is None:  # not before it is needed: a correction never asks
-            assert self._database
-            self._places = self._database.read(Ledger(self._database).places)
-        if known := place in self._places:
-            self.met.add(place)
-            self.count += 1
-        return known
 
 
 def _settings(old: Database | None, changes: Mapping[str, Any], rebuild: bool) -> Settings:
@@ -141,10 +110,6 @@ def _new_model(
     return draft
 
 
-def classes_for(labels: set[str]) -> tuple[str, ...]:
-    return SPAM_CLASSES if labels <= set(SPAM_CLASSES) else tuple(sorted(labels))
-
-
 def _learn(
     database: Database,
     settings: Settings,
@@ -175,14 +140,6 @@ def _carry_over(old: Database, new: Database) -> None:
     """Notes are no part of what was learned, so a rebuild keeps them."""
     notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
     new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)
-
-
-def _worth_remembering(sources: Sequence[Source]) -> Iterator[Source]:
-    for source in sources:
-        if is_url(source.location):
-            yield source
-        elif source.location != "-" and (os.path.isfile(source.location) or os.path.isdir(source.location)):
-            yield source._replace(location=os.path.abspath(source.location))
 
 
 def _merely_empty(sources: Sequence[Source], intake: Intake) -> bool:

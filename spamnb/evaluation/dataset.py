@@ -13,11 +13,10 @@ from spamnb.bayes.model import Model
 from spamnb.engine.corpus import Copy, Corpus
 from spamnb.engine.intake import Intake
 from spamnb.engine.labels import settle
-from spamnb.engine.training import classes_for
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail
-from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.settings import SPAM_CLASSES, Settings, classes_for
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from spamnb.engine.intake import Intake
-from spamnb.engine.training import remembered_sources
+from spamnb.engine.sources import remembered_sources
 from spamnb.errors import MissingError
 from spamnb.mailboxes import Source
 from spamnb.settings import Settings

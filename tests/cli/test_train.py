@@ -106,6 +106,12 @@ def test_a_failed_rebuild_leaves_the_model_as_it_was(trained, tmp_path):
     assert scores() == before
 
 
+def test_standard_input_is_not_remembered_under_another_name(trained):
+    with open(NEW[0], "rb") as file:
+        subprocess.run([SPAMNB, "train", "--spam", "/dev/stdin"], stdin=file, check=True)
+    assert [source["location"] for source in spamnb_json("info")[0]["sources"]] == [str(trained)]
+
+
 def test_an_empty_folder_is_no_error_but_empty_input_is(trained, tmp_path):
     (tmp_path / "empty").mkdir()
     assert b"nothing new" in spamnb("train", "--spam", tmp_path / "empty").stdout

@@ -1,0 +1,58 @@
+"""What a model remembers of where its mail came from."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from spamnb.engine.intake import Intake
+from spamnb.errors import UsageError
+from spamnb.mailboxes import Source, is_url
+from spamnb.store.database import Database
+from spamnb.store.ledger import Ledger
+
+# These name something else in each process, even when that is a plain file.
+_STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/")
+
+
+def worth_remembering(sources: Sequence[Source]) -> Iterator[Source]:
+    for source in sources:
+        path = os.path.abspath(source.location)
+        if is_url(source.location):
+            yield source
+        elif (
+            source.location != "-"
+            and not path.startswith(_STREAMS)
+            and (os.path.isfile(path) or os.path.isdir(path))
+        ):
+            yield source._replace(location=path)
+
+
+def remembered_sources(database: Database | None, intake: Intake) -> list[Source]:
+    """The sources that a model was trained from, without those that are gone."""
+    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
+    there = [source for source in remembered if is_url(source.location) or os.path.exists(source.location)]
+    intake.survey.problems += [
+        (source.location, "no longer there") for source in sorted(set(remembered) - set(there), key=str)
+    ]
+    if not there:
+        cause = "the model remembers no mail that is still there; " if database else ""
+        raise UsageError(f"{cause}name some mail: a Maildir, or --ham MAIL and --spam MAIL")
+    return there
+
+
+class KnownPlaces:
+    """Tells the scan which copies it need not open, and notes those that it met."""
+
+    def __init__(self, database: Database | None) -> None:
+        self._database = database
+        self._places: set[int] | None = None if database else set()
+        self.met: set[int] = set()
+        self.count = 0
+
+    def __call__(self, place: int) -> bool:
+        if self._places is None:  # not before it is needed: a correction never asks
+            assert self._database
+            self._places = self._database.read(Ledger(self._database).places)
+        if known := place in self._places:
+            self.met.add(place)
+            self.count += 1
+        return known
