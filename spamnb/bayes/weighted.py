@@ -19,9 +19,10 @@ _LEAST_SURPRISE = 0.05
 _DOUBT = 2.0
 _DOUBTED_SHARE = 0.15
 _MESSAGES_TO_DOUBT = 8
-# While some class is this small, every message is kept, to be weighed again when that class grows.
-_YOUNG_CLASS = 200
-_MOST_KEPT_YOUNG = 3000
+# Until there is a second class, and while some class is small, even unsurprising messages are kept,
+# so that they can be weighed again when that class grows.
+_MOST_KEPT_ALONE = 20_000
+_YOUNG_CLASS, _MOST_KEPT_YOUNG = 100, 1500
 
 
 def learn_in_turn(
@@ -100,7 +101,8 @@ def _weight(logits: list[float], label: int, messages: list[int], trusted: bool)
     lead = logits.pop(label) - max(logits) - _MARGIN if len(logits) > 1 else 0.0
     surprise = _logistic(-lead)
     if surprise < _LEAST_SURPRISE:
-        return int(min(messages) < _YOUNG_CLASS and messages[label] < _MOST_KEPT_YOUNG)
+        most_kept = _MOST_KEPT_YOUNG if min(messages) else _MOST_KEPT_ALONE
+        return int(min(messages) < _YOUNG_CLASS and messages[label] < most_kept)
     if not trusted and min(messages) > _MESSAGES_TO_DOUBT:
         surprise *= _DOUBTED_SHARE + (1 - _DOUBTED_SHARE) * _logistic(2 * (lead + _DOUBT))
     return round(surprise * WEIGHT_UNIT)

@@ -60,8 +60,6 @@ def train(
             _learn(database, settings, corpus, report, known.met, intake)
         with database.writing():
             Ledger(database).add_sources(worth_remembering(sources))
-            if old and rebuild:
-                _carry_over(old, database)
     return report
 
 
@@ -94,20 +92,14 @@ def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) 
 def _new_model(
     stack: ExitStack, path: str, old: Database | None, settings: Settings, classes: tuple[str, ...]
 ) -> Database:
+    from spamnb.engine.rebuilding import successor_of
     from spamnb.store.models import create_model
 
-    if old is None:
-        with draft_of(path, replace=False) as draft:
-            create_model(draft, settings, classes)
-        return stack.enter_context(closing(Database(path)))
-    draft = stack.enter_context(draft_of(path, replace=True))
-    create_model(draft, settings, classes)
-    with draft.writing():
-        summary = old.read(lambda: read_summary(old))
-        if summary.classes == classes:
-            write_summary(draft, read_summary(draft)._replace(losses=summary.losses))
-            Ledger(draft).set_corrections(old.read(Ledger(old).corrections))
-    return draft
+    if old:
+        return stack.enter_context(successor_of(old, settings, classes))
+    with draft_of(path, replace=False) as draft:
+        create_model(draft, settings, classes)
+    return stack.enter_context(closing(Database(path)))
 
 
 def _learn(
@@ -134,12 +126,6 @@ def _set_losses(database: Database, losses: Losses, labels: set[str]) -> None:
         summary = read_summary(database)
         loss_matrix(losses, sorted(labels.union(summary.classes)))
         write_summary(database, summary._replace(losses=losses))
-
-
-def _carry_over(old: Database, new: Database) -> None:
-    """Notes are no part of what was learned, so a rebuild keeps them."""
-    notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
-    new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)
 
 
 def _merely_empty(sources: Sequence[Source], intake: Intake) -> bool:

@@ -1,5 +1,8 @@
+from contextlib import contextmanager
+
 import pytest
 
+from spamnb import Intake, train
 from tests.cli.test_train import NEW, a_message, held, move, scores
 from tests.support import spamnb, spamnb_json
 
@@ -66,3 +69,15 @@ def test_forgetting_everything_leaves_no_token(trained):
     spamnb("forget", trained)
     assert spamnb_json("info")[0]["vocabulary"] == 0
     assert spamnb_json("classify", NEW[0])[0]["verdict"] == "unsure"
+
+
+def test_a_correction_made_during_a_rebuild_holds_from_the_next_run(trained):
+    @contextmanager
+    def correcting_meanwhile(stage, total):
+        if stage == "learning":
+            spamnb("train", "--spam", "-", stdin=a_message(trained).read_bytes())
+        yield lambda done: None
+
+    train(None, rebuild=True, intake=Intake(progress=correcting_meanwhile))
+    spamnb("train")
+    assert held() == {"ham": 89, "spam": 61}

@@ -1,5 +1,7 @@
+import signal
 import zlib
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,6 +37,19 @@ def test_process_returns_what_the_pipe_filter_would(server, model, message):
     reply = server.ask("PROCESS", message)
     assert reply.body == spamnb("filter", "--model", model, stdin=message).stdout
     assert reply.headers["Content-length"] == str(len(reply.body))
+
+
+@pytest.mark.parametrize("spoiler", [[], [b"Content-Type: text/html\n\n" + b"<div>" * 11_000]], ids=len)
+def test_requests_that_arrive_together_each_get_the_reply_that_they_would_alone(server, spoiler):
+    asked = [request(verb, message) for verb in ("CHECK", "PROCESS") for message in (SPAM, HAM, *spoiler)] * 4
+    alone = [read_to_end(server.connect(each)) for each in asked]
+    (worker,) = psutil.Process(server.process.pid).children()
+    worker.send_signal(signal.SIGSTOP)
+    try:
+        connections = [server.connect(each) for each in asked]
+    finally:
+        worker.send_signal(signal.SIGCONT)
+    assert list(map(read_to_end, connections)) == alone
 
 
 def test_headers_returns_the_marked_header_alone(server):
