@@ -16,7 +16,10 @@ def learning_order(labels: Ints) -> Ints:
     outside_largest = len(labels) - max(map(len, rows_by_class), default=0)
     mixed = np.count_nonzero(np.diff(labels)) >= min(outside_largest / 4, _CHANGES_ENOUGH)
     tails = [rows[-min(len(rows) // 10 + 1, _LONGEST_TAIL)] for rows in rows_by_class]
-    if mixed and len(labels) - min(tails, default=0) <= max(len(labels) // 2, _LONGEST_ABSENCE):
+    lasting = len(labels) - min(tails, default=0) <= max(len(labels) // 2, _LONGEST_ABSENCE)
+    # Ending on mostly spam would tilt the model toward junking, so ham, the first class, may not thin out.
+    is_first = labels == 0
+    if mixed and lasting and is_first[len(labels) * 3 // 4 :].sum() >= is_first.sum() // 7:
         return np.arange(len(labels))
     progress = np.empty(len(labels))
     for rows in rows_by_class:

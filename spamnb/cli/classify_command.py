@@ -93,5 +93,5 @@ def _explain(verdict: Verdict, classes: tuple[str, ...]) -> None:
             write_line(f"  {item.weight:+9.3f}  {item.token}")
         if rest:
             write_line(f"  {sum(item.weight for item in rest):+9.3f}  ({plural(len(rest), 'weaker token')})")
-    write_line(f"  {verdict.baseline:+9.3f}  (before any token)")
+    write_line(f"  {verdict.baseline:+9.3f}  (the prior, less any caution)")
     write_line(f"  {verdict.score:+9.3f}  = the score, in log-odds")

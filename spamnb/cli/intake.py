@@ -44,6 +44,10 @@ def note(text: str) -> None:
 
 
 def require_mail(found: int, intake: Intake) -> None:
+    """For the commands that print no table of folders: say what was passed over, and fail if that was all."""
+    for folder in intake.survey.folders.values():
+        if folder.skipped:
+            note(f"skipped {folder.name}: {folder.skipped}")
     if not found:
         raise (DataError if intake.survey.problems else MissingError)("found no message that could be read")
 

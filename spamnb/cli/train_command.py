@@ -13,9 +13,12 @@ from spamnb.engine.intake import Intake
 from spamnb.engine.report import TrainingReport
 from spamnb.engine.training import rehearse, train
 from spamnb.mailboxes import Source
+from spamnb.settings import SPAM_CLASSES
 from spamnb.store.files import model_path as find_model
 from spamnb.store.summary import Losses
 from spamnb.text import plural
+
+_FEW_MESSAGES = 50
 
 
 @click.command("train", cls=GroupedCommand)
@@ -54,6 +57,15 @@ def command(
         report = train(path, sources, rebuild=rebuild, losses=losses, intake=intake, **changes)
     for copies, label in report.disputed:
         note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
+    if report.dropped:
+        note(f"the rebuilt model holds {plural(report.dropped, 'message')} fewer than the old one")
+    if report.learned.total() > 1:
+        for name in (
+            name for name, count in report.held.items() if count < _FEW_MESSAGES and name in SPAM_CLASSES
+        ):
+            note(
+                f"the model has only {report.held[name]} {name}; it will be unsure of much until it has more"
+            )
     if as_json:
         write_json(_as_json(report))
         return

@@ -1,13 +1,16 @@
 """The options that train and evaluate share: labelled mail, the model's settings, and losses."""
 
 import functools
+import sys
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 import click
 
 from spamnb.cli.options import PATH, FiniteFloat
 from spamnb.mailboxes import Source
+from spamnb.mailboxes.names import role_of
 from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, UNSURE, Settings
 
 Command = Callable[..., Any]
@@ -30,6 +33,7 @@ def source_options(command: Command) -> Command:
         if by_folder and not mail:
             raise click.UsageError("--by-folder needs a folder as MAIL")
         sources = [Source(location, None, "by-folder" if by_folder else "mail") for location in mail]
+        _refuse_stray_glob(mail)
         sources += [Source(location, label) for label in (HAM, SPAM) for location in options.pop(label)]
         sources += map(_named_class, options.pop("named"))
         sources += [Source(location, None, "index") for location in options.pop("index")]
@@ -38,6 +42,17 @@ def source_options(command: Command) -> Command:
         return command(*arguments, sources=sources, **options)
 
     return with_sources
+
+
+def _refuse_stray_glob(mail: tuple[str, ...]) -> None:
+    """`--spam junk/*` labels only its first match, and the others would pass for good mail."""
+    for option, first, second in zip(sys.argv, sys.argv[1:], sys.argv[2:], strict=False):
+        paths = PurePath(first), PurePath(second)
+        siblings = len({(path.parent, path.suffix) for path in paths}) == 1 and first != "-"
+        if option == "--spam" and second in mail and siblings and not any(role_of(p.stem) for p in paths):
+            raise click.UsageError(
+                f"is {second} spam too? Give it its own --spam or --ham, or name its folder"
+            )
 
 
 def _named_class(text: str) -> Source:

@@ -13,6 +13,8 @@ class TrainingReport:
     relabelled: int = 0
     known: int = 0  # copies of messages that the model held already
     overruled: int = 0  # messages left as the user had corrected them
+    held: dict[str, int] = field(default_factory=dict)  # the messages of each class afterwards
+    dropped: int = 0  # by how many messages a rebuild shrank the model
     disputed: list[tuple[list[str], str]] = field(default_factory=list)  # (sources, the label chosen)
 
     @property

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from spamnb.engine.intake import Intake
-from spamnb.errors import UsageError
+from spamnb.errors import MissingError, UsageError
 from spamnb.mailboxes import Source, is_url
 from spamnb.store.database import Database
 from spamnb.store.ledger import Ledger
@@ -26,13 +26,32 @@ def worth_remembering(sources: Sequence[Source]) -> Iterator[Source]:
             yield source._replace(location=path)
 
 
-def remembered_sources(database: Database | None, intake: Intake) -> list[Source]:
-    """The sources that a model was trained from, without those that are gone."""
-    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
-    there = [source for source in remembered if is_url(source.location) or os.path.exists(source.location)]
-    intake.survey.problems += [
-        (source.location, "no longer there") for source in sorted(set(remembered) - set(there), key=str)
+def labelled_within(sources: Sequence[Source], database: Database) -> list[Source]:
+    """The remembered mailboxes inside these folders that the user gave a label, which still holds."""
+    named = {os.path.abspath(source.location) for source in sources}
+    bare = (source.location for source in sources if source == Source(source.location))
+    folders = tuple(os.path.join(os.path.abspath(path), "") for path in bare if os.path.isdir(path))
+    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if folders else []
+    return [
+        source
+        for source in remembered
+        if source.label
+        and source.location.startswith(folders)
+        and source.location not in named
+        and os.path.exists(source.location)
     ]
+
+
+def remembered_sources(database: Database | None, intake: Intake, *, whole: bool = False) -> list[Source]:
+    """The sources that a model was trained from, without those that are gone, which whole forbids."""
+    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
+    there: list[Source] = []
+    gone: list[Source] = []
+    for source in remembered:
+        (there if is_url(source.location) or os.path.exists(source.location) else gone).append(source)
+    if whole and gone:
+        raise MissingError(f"{gone[0].location} is no longer there; to rebuild without it, name the mail")
+    intake.survey.problems += [(source.location, "no longer there") for source in gone]
     if not there:
         cause = "the model remembers no mail that is still there; " if database else ""
         raise UsageError(f"{cause}name some mail: a Maildir, or --ham MAIL and --spam MAIL")

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from spamnb.engine.intake import Intake
 from spamnb.engine.report import TrainingReport
-from spamnb.engine.sources import KnownPlaces, remembered_sources, worth_remembering
+from spamnb.engine.sources import KnownPlaces, labelled_within, remembered_sources, worth_remembering
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Mail, Source
+from spamnb.mailboxes.local import LONE_MESSAGES
 from spamnb.settings import Settings, classes_for
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
@@ -19,6 +20,8 @@ from spamnb.store.summary import Losses, read_summary, write_summary
 
 if TYPE_CHECKING:
     from spamnb.engine.corpus import Corpus
+
+_FILES_WORTH_REMEMBERING = 10
 
 
 def train(
@@ -41,11 +44,18 @@ def train(
         settings = _settings(old, changes, rebuild)
         extended = None if rebuild else old
         known = KnownPlaces(extended)
-        if sources or (extended and losses):
-            mails = intake.mails(sources, known=known)
+        unnamed = not sources and not (extended and losses)
+        if unnamed:
+            implied = sources = remembered_sources(old, intake, whole=rebuild)
         else:
-            sources = remembered_sources(old, intake)
-            mails = (mail._replace(alone=False) for mail in intake.mails(sources, known=known))
+            implied = labelled_within(sources, old) if old else []
+            sources = [*sources, *implied]
+        # A file that is only remembered is no correction now.
+        unspoken = {source.location for source in implied}
+        mails = (
+            mail._replace(alone=False) if mail.source in unspoken else mail
+            for mail in intake.mails(sources, known=known)
+        )
         first = next(mails, None)
         corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None
         report.known += known.count
@@ -59,7 +69,12 @@ def train(
         if corpus:
             _learn(database, settings, corpus, report, known.met, intake)
         with database.writing():
-            Ledger(database).add_sources(worth_remembering(sources))
+            if not _are_corrections(sources, intake):
+                Ledger(database).add_sources(worth_remembering(sources))
+            summary = read_summary(database)
+        report.held = dict(zip(summary.classes, summary.messages, strict=True))
+        if old and rebuild:
+            report.dropped = _dropped(old, report.held, by_choice=not unnamed)
     return report
 
 
@@ -126,6 +141,20 @@ def _set_losses(database: Database, losses: Losses, labels: set[str]) -> None:
         summary = read_summary(database)
         loss_matrix(losses, sorted(labels.union(summary.classes)))
         write_summary(database, summary._replace(losses=losses))
+
+
+def _are_corrections(sources: Sequence[Source], intake: Intake) -> bool:
+    """A few single files are often temporary ones, whose names will hold other mail tomorrow."""
+    return len(sources) < _FILES_WORTH_REMEMBERING and intake.survey.folders.keys() == {LONE_MESSAGES}
+
+
+def _dropped(old: Database, held: dict[str, int], *, by_choice: bool) -> int:
+    """How many fewer messages a rebuilt model holds. Only the user's choice may lose a whole class."""
+    before = old.read(lambda: read_summary(old))
+    for name, count in zip(before.classes, before.messages, strict=True):
+        if count and not held.get(name) and not by_choice:
+            raise DataError(f"the remembered mail no longer holds any {name}; name the mail to rebuild from")
+    return max(sum(before.messages) - sum(held.values()), 0)
 
 
 def _merely_empty(sources: Sequence[Source], intake: Intake) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.calibration import WINDOW, Calibration, calibrate
+from spamnb.bayes.calibration import HANDFUL, WINDOW, Calibration, calibrate
 from spamnb.bayes.groups import GROUPS, POOLS
 from spamnb.bayes.model import Model
 from spamnb.bayes.ordering import learning_order, mix_has_shifted
@@ -114,10 +114,16 @@ def _calibration(ledger: Ledger, summary: Summary, model: Model) -> Calibration:
     latest = sorted(
         (serial, label, scores if len(scores) == len(unscored) else unscored)
         for label, name in enumerate(summary.classes)
-        for serial, scores in ledger.latest_held_out(name, WINDOW)
+        for serial, scores in _fair_sample(ledger, name)
     )
     held_out: Floats = np.frombuffer(b"".join([row[2] for row in latest]), "<f4").reshape(-1, *shape)
     return calibrate(held_out, np.array([row[1] for row in latest], np.int64), model.counts.totals.messages)
+
+
+def _fair_sample(ledger: Ledger, label: str) -> list[tuple[int, bytes]]:
+    """Users correct only mistakes, which would skew a calibration; so corrections just make up a shortage."""
+    usual = ledger.latest_held_out(label, WINDOW, trusted=False)
+    return usual if len(usual) >= HANDFUL else usual + ledger.latest_held_out(label, WINDOW, trusted=True)
 
 
 def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints, texts: list[bytes]) -> None:

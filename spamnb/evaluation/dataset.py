@@ -70,7 +70,13 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
         for chunk in corpus.chunks():
             for copies in chunk:
                 first = copies[0]
-                if label := settle(copies, corrections.get(first.identity)).label:
+                ruling = settle(copies, corrections.get(first.identity))
+                if ruling.disputed:
+                    cause = f"also found as {ruling.label}, and taken as that"
+                    intake.survey.problems += [
+                        (copy.source, cause) for copy in copies if copy.label != ruling.label
+                    ]
+                if label := ruling.label:
                     filed = next((copy for copy in copies if copy.label == label), first)
                     messages.append(filed._replace(label=label, arrival=first.arrival, bag=b""))
                     packed.append(first.bag)

@@ -7,6 +7,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.calibration import Calibration, calibrate
+from spamnb.bayes.caution import HAM_ENOUGH
 from spamnb.bayes.model import Model
 from spamnb.evaluation.dataset import Dataset
 
@@ -53,8 +54,11 @@ class Replay:
         data, model = self._data, self._empty_model()
         firsts = set(np.unique(data.labels, return_index=True)[1].tolist())
         fits = {*_scheduled_fits(len(data)), *(row + 1 for row in firsts)}
+        cautious = 0
+        if len(data.classes) == 2:
+            cautious = min(int(np.cumsum(data.labels == 0).searchsorted(HAM_ENOUGH)) + 1, len(data))
         held_out: Floats | None = None
-        for start, stop in pairwise(sorted({*fits, *firsts, len(data)})):
+        for start, stop in pairwise(sorted({*fits, *firsts, *range(cautious), len(data)})):
             if start in fits:
                 if held_out is not None:
                     seen = model.counts.totals.messages
@@ -62,7 +66,8 @@ class Replay:
                 self._calibrations[start] = model.calibration
             bags = data.bags.between(start, stop)
             # Learning gives no score for the first of a class, and that gap would betray its label.
-            direct = model.logits(bags) if start in firsts else None
+            # And while the model is cautious, its logits depend on more than those scores.
+            direct = model.logits(bags) if start in firsts or start < cautious else None
             scores = model.learn(bags, data.labels[start:stop]).held_out
             assert scores is not None
             if held_out is None:

@@ -7,6 +7,7 @@ from spamnb.mailboxes.layout import folder_name, levels_of
 from spamnb.mailboxes.names import SKIPPED_ROLES, role_of_path
 from spamnb.mailboxes.source import Source
 from spamnb.settings import HAM, SPAM
+from spamnb.text import printable
 
 INBOX = "INBOX"
 
@@ -30,7 +31,7 @@ class Labeller:
             return Decision()
         if self._by_folder:
             if below or is_maildir:
-                return Decision(folder_name(below[0]) if below else INBOX)
+                return Decision(printable(folder_name(below[0])) if below else INBOX)
             return Decision(skipped="not in a subfolder")
         if self._given is None:
             return Decision(role or HAM)

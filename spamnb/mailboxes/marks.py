@@ -32,6 +32,9 @@ def mark_in(header: bytes) -> str | None:
 @lru_cache(maxsize=256)
 def _gmail_mark(value: bytes) -> str | None:
     labels = _LABEL.findall(_decoded(" ".join(value.decode(errors="replace").split())))
+    if any(role_of(label) == "ham" for label in labels):
+        # Beside Inbox, a label such as "Bulk" is one that the user made up.
+        labels = [label for label in labels if label.strip().lower() in _STRONGEST_FIRST]
     marks = {"chats" if is_chat_label(label) else role_of(label) for label in labels}
     return next((mark for mark in _STRONGEST_FIRST if mark in marks), None)
 

@@ -93,10 +93,12 @@ class Ledger:
         query = f"SELECT {_COLUMNS} FROM bags JOIN ledger USING (serial) ORDER BY serial DESC LIMIT ?"
         return self._entries(self._execute(query, limit))[::-1]
 
-    def latest_held_out(self, label: str, limit: int) -> list[tuple[int, bytes]]:
+    def latest_held_out(self, label: str, limit: int, *, trusted: bool) -> list[tuple[int, bytes]]:
         """The (serial, scores) of the messages of a class that were learned last."""
-        query = "SELECT serial, held_out FROM ledger WHERE label = ? ORDER BY serial DESC LIMIT ?"
-        return list(self._execute(query, label, limit))
+        query = (
+            "SELECT serial, held_out FROM ledger WHERE label = ? AND trusted = ? ORDER BY serial DESC LIMIT ?"
+        )
+        return list(self._execute(query, label, trusted, limit))
 
     def places(self) -> set[int]:
         return set(unpack_places(b"".join(row[0] for row in self._execute("SELECT places FROM ledger"))))

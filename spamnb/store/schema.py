@@ -22,7 +22,7 @@ CREATE TABLE ledger (
     held_out BLOB NOT NULL,
     places BLOB NOT NULL
 );
-CREATE INDEX ledger_by_label ON ledger (label);
+CREATE INDEX ledger_by_label ON ledger (label, trusted);
 CREATE TABLE bags (serial INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, bag BLOB NOT NULL);
 CREATE TABLE corrections (identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL);

@@ -66,10 +66,11 @@ def test_unlearning_restores_the_counts_exactly(seed, method, cut):
 
 @given(seeds, st.sampled_from(METHODS), st.integers(2, 4))
 def test_the_parts_of_an_explanation_add_up_to_the_logits(seed, method, classes):
-    matrix, labels = topics(seed, classes, messages=50, words=20)
+    matrix, labels = topics(seed, classes, messages=200, words=20)
     model = fitted(matrix, labels, method=method)
     one = bags_from(matrix[:1], model.settings)
-    assert model.explain(one).sum(axis=1) + model.baseline() == pytest.approx(model.logits(one)[0])
+    parts = model.explain(one).sum(axis=1) + model.baseline()
+    assert parts == pytest.approx(model.logits(one)[0])
 
 
 def test_a_token_counts_once_however_often_it_is_repeated():
@@ -115,6 +116,11 @@ def test_classes_that_do_not_overlap_in_time_are_dealt_out_evenly():
 
 def test_classes_that_overlap_stay_in_arrival_order():
     assert learning_order(np.array([0] * 500 + [0, 1, 0] * 60)).tolist() == list(range(680))
+
+
+def test_the_order_never_ends_on_mostly_spam():
+    labels = np.array([0, 1] * 150 + [1] * 450)
+    assert labels[learning_order(labels)][-100:].sum() == 80
 
 
 def test_a_class_that_ends_early_is_spread_to_the_end():

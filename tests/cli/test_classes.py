@@ -47,6 +47,12 @@ def test_classes_can_be_added_one_at_a_time(documents, method):
     assert [sorted_as(words)["verdict"] for words in TOPICS.values()] == list(TOPICS)
 
 
+def test_a_folder_name_that_is_not_text_is_escaped(documents):
+    (documents / "chess").rename(documents / "ch\udcffss")
+    spamnb("train", "--by-folder", documents)
+    assert sorted_as(TOPICS["chess"])["verdict"] == "ch\\udcffss"
+
+
 def test_a_spam_filter_does_not_silently_become_a_sorter(documents):
     spamnb("train", SAMPLE / "maildir")
     assert b"--rebuild" in spamnb("train", "--by-folder", documents, expect=2).stderr

@@ -54,6 +54,20 @@ def test_a_handful_of_messages_junks_nothing(maildir):
     assert max(row["probability"] for row in rows) < 0.99
 
 
+def test_plenty_of_spam_beside_a_handful_of_ham_junks_no_good_mail(maildir):
+    ham = sorted((maildir / "cur").iterdir())
+    done = spamnb("train", "--ham", ham[0], "--ham", ham[1], "--spam", maildir / ".Junk")
+    assert b"only 2 ham" in done.stderr
+    assert "spam" not in {row["verdict"] for row in spamnb_json("classify", maildir / "cur")}
+
+
+@pytest.mark.parametrize("ham", [1, 3, 20])
+def test_nor_does_it_on_real_mail(corpus, ham):
+    good, junk = (sorted((corpus("enron1") / folder).iterdir()) for folder in ("cur", ".Junk/cur"))
+    spamnb("train", *(f"--ham={path}" for path in good[:ham]), *(f"--spam={path}" for path in junk[:600]))
+    assert "spam" not in {row["verdict"] for row in spamnb_json("classify", *good[ham:1000])}
+
+
 def test_exit_codes_tell_the_verdict_only_on_request(trained):
     spamnb("classify", "--exit-code", NEW[1], expect=0)
     spamnb("classify", "--exit-code", NEW[0], expect=10)
@@ -69,11 +83,11 @@ def test_a_cost_given_to_train_is_kept_in_the_model(trained):
 
 
 def test_an_explanation_adds_up_to_the_score(trained):
-    (row,) = spamnb_json("classify", "--explain", NEW[0])
+    (row,) = spamnb_json("classify", "--explain", NEW[1])
     (blank,) = spamnb_json("classify", "--explain", "-", stdin=b"Subject: zzzq\n\n")
     assert row["baseline"] == pytest.approx(blank["baseline"])
     assert row["baseline"] + sum(item["weight"] for item in row["evidence"]) == pytest.approx(row["score"])
-    assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", NEW[0])[0]["tokens"].keys()
+    assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", NEW[1])[0]["tokens"].keys()
 
 
 def test_mail_and_file_names_send_no_control_sequence_to_the_terminal(trained, tmp_path):

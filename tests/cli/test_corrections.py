@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from spamnb import Intake, train
+from spamnb import Filter, Intake, train
 from tests.cli.test_train import NEW, a_message, held, move, scores
 from tests.support import spamnb, spamnb_json
 
@@ -42,10 +42,26 @@ def test_training_the_folder_again_does_not_undo_a_correction_nor_does_a_rebuild
 
 
 def test_a_remembered_file_does_not_undo_a_later_correction(trained):
-    spamnb("train", "--ham", NEW[0])
+    spamnb("train", trained, "--ham", NEW[0])
     spamnb("train", "--spam", "-", stdin=NEW[0].read_bytes())
     spamnb("train")
     assert held() == {"ham": 90, "spam": 61}
+
+
+def test_a_reused_temporary_file_is_not_learned_again(trained, tmp_path):
+    temporary = tmp_path / "message.eml"
+    temporary.write_bytes(NEW[0].read_bytes())
+    spamnb("train", "--spam", temporary)
+    temporary.write_bytes(NEW[1].read_bytes())
+    assert spamnb_json("train")[0]["learned"] == {}
+
+
+def test_correcting_only_missed_spam_leaves_the_calibration_alone(trained):
+    with Filter.open() as model:
+        before = model.summary.sums["biases"]
+        for number in range(20):
+            model.learn(b"Subject: minutes %d\n\nthanks, see you at the meeting" % number, "spam")
+        assert model.summary.sums["biases"] == before
 
 
 def test_once_a_corrected_message_is_filed_a_later_move_counts_again(trained):

@@ -106,6 +106,33 @@ def test_a_failed_rebuild_leaves_the_model_as_it_was(trained, tmp_path):
     assert scores() == before
 
 
+def test_a_rebuild_from_memory_refuses_to_lose_a_source_or_a_class(maildir, tmp_path):
+    junk = (maildir / ".Junk").rename(tmp_path / "caught")
+    spamnb("train", maildir, "--spam", junk)
+    junk.rename(tmp_path / "unmounted")
+    assert b"caught is no longer there" in spamnb("train", "--rebuild", expect=66).stderr
+    junk.mkdir()
+    assert b"no longer holds any spam" in spamnb("train", "--rebuild", expect=65).stderr
+    assert held() == {"ham": 90, "spam": 60}
+    assert b"60 messages fewer" in spamnb("train", "--rebuild", maildir).stderr
+
+
+def test_a_label_given_to_a_subfolder_holds_when_only_its_parent_is_named(maildir):
+    caught = (maildir / ".Junk").rename(maildir / ".Caught")
+    spamnb("train", maildir, "--spam", caught)
+    for options in ([], ["--rebuild"]):
+        spamnb("train", maildir, *options)
+        assert held() == {"ham": 90, "spam": 60}
+
+
+def test_a_glob_after_spam_is_not_half_learned_as_ham(tmp_path):
+    for year in ("2023", "2024"):
+        shutil.copytree(SAMPLE / "maildir" / ".Junk", tmp_path / year)
+    assert (
+        b"2024 spam too?" in spamnb("train", "--spam", tmp_path / "2023", tmp_path / "2024", expect=2).stderr
+    )
+
+
 def test_standard_input_is_not_remembered_under_another_name(trained):
     with open(NEW[0], "rb") as file:
         subprocess.run([SPAMNB, "train", "--spam", "/dev/stdin"], stdin=file, check=True)

@@ -14,6 +14,7 @@ def gmail(labels):
         ("Inbox,Important,Category Updates", "ham"),
         ("Archived,spamassassin-users", "ham"),
         ('Inbox,"Eggs, spam"', "ham"),
+        ("Inbox,Bulk,Templates", "ham"),
         ("Unread,Spam", "spam"),
         ("Unread,Category Promotions,\n Spam", "spam"),
         ("=?UTF-8?B?0KHQv9Cw0Lw=?=", "spam"),
