@@ -8,16 +8,16 @@ from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.decision import log_posterior
 from spamnb.bayes.groups import POOLS
 
-WINDOW = 1500
+WINDOW = 2000
 # A class that has fallen out of the window still brings this many of its latest messages.
 LEAST_A_CLASS = 100
 # With fewer messages than this, probabilities are pulled toward even odds, and nothing is junked.
 HANDFUL = 40
 
 # Normal priors, as means and precisions: a common slope, each pool's departure from it, each class's bias.
-_SLOPE, _SLOPE_PRECISION, _POOL_PRECISION, _BIAS_PRECISION = 1.9, 1.0, 20.0, 2.0
+_SLOPE, _SLOPE_PRECISION, _POOL_PRECISION, _BIAS_PRECISION = 2.2, 1.0, 20.0, 1.5
 # The share of labels taken to be wrong, so that a few misfiled messages do not flatten the curve.
-_WRONG_LABELS = 0.015
+_WRONG_LABELS = 0.02
 _MESSAGES_TO_TRUST_PRIOR = 30
 
 

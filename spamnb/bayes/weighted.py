@@ -17,7 +17,7 @@ _LEAST_SURPRISE = 0.05
 # A label that the model contradicts by this much log-odds is as likely wrong as right,
 # and then keeps only a share of its weight.
 _DOUBT = 2.0
-_DOUBTED_SHARE = 0.15
+_DOUBTED_SHARE = 0.2
 _MESSAGES_TO_DOUBT = 8
 # Until there is a second class, and while some class is small, even unsurprising messages are kept,
 # so that they can be weighed again when that class grows.
