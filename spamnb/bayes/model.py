@@ -11,7 +11,7 @@ from spamnb.bayes.calibration import Calibration, calibrate
 from spamnb.bayes.caution import HAM_ENOUGH, with_caution
 from spamnb.bayes.counts import Counts, Totals
 from spamnb.bayes.estimators import Estimates, absence, estimate, log_prior
-from spamnb.bayes.groups import GROUPS, POOL_OF_GROUP, Group
+from spamnb.bayes.groups import GROUPS, POOL_OF_GROUP
 from spamnb.bayes.ordering import learning_order
 from spamnb.bayes.pools import pool_scores
 from spamnb.bayes.rarity import by_rarity
@@ -19,7 +19,6 @@ from spamnb.bayes.weighted import learn_in_turn
 from spamnb.settings import Settings
 
 _MESSAGES_SCORED_AT_ONCE = 64
-_FEW_PAIRS = 10
 
 
 class Lessons(NamedTuple):
@@ -109,17 +108,11 @@ class Model:
         if self.settings.method == "weighted":
             scores, factors = pool_scores(*estimates.by_group(bags))
             logits = self.calibration.logits(scores.transpose(1, 0, 2))
-            if (ham := int(self.counts.totals.messages[0])) < HAM_ENOUGH:
-                logits = with_caution(logits, ham, self._familiarity(bags))
+            if len(self.counts.table) == 2 and (ham := self.counts.totals.messages[0]) < HAM_ENOUGH:
+                logits = with_caution(logits, ham, bags, self.counts.table[1].take(bags.tokens) > 0)
             return logits, estimates, factors * self.calibration.slopes[POOL_OF_GROUP]
         logits = estimates.by_group(bags)[0].sum(axis=2).T + self.baseline()
         return logits, estimates, np.ones((len(bags), GROUPS))
-
-    def _familiarity(self, bags: Bags) -> Floats:
-        """The share of each message's word pairs that the last class has seen; less for a very short one."""
-        seen = bags.group_sums(self.counts.table[-1].take(bags.tokens) > 0)
-        share: Floats = seen[:, Group.PAIR] / (bags.sizes[:, Group.PAIR] + _FEW_PAIRS)
-        return share
 
     def _term_weighted(self, bags: Bags) -> Bags:
         if self.documents is None:

@@ -33,12 +33,16 @@ def learn_in_turn(
     The scores are relative to the first class, and NaN until the model has seen their class and another.
     """
     messages = counts.totals.messages.tolist()
+    has_every_class = np.all(messages + np.bincount(labels, minlength=len(messages)))
+    most_kept = _MOST_KEPT_YOUNG if has_every_class else _MOST_KEPT_ALONE
     learner = _Learner(settings, counts, bags)
     weights, unscored = [], []
     for row, label in enumerate(labels.tolist()):
         if not 0 < messages[label] < sum(messages):
             unscored.append(row)
-        weights.append(weight := _weight([0.0, *learner.score(row)], label, messages, trusted[row]))
+        weights.append(
+            weight := _weight([0.0, *learner.score(row)], label, messages, trusted[row], most_kept)
+        )
         messages[label] += 1
         if weight:
             learner.add(label, weight)
@@ -97,11 +101,10 @@ class _Learner:
         np.subtract(below, below[0], self._denominators.T)
 
 
-def _weight(logits: list[float], label: int, messages: list[int], trusted: bool) -> int:
+def _weight(logits: list[float], label: int, messages: list[int], trusted: bool, most_kept: int) -> int:
     lead = logits.pop(label) - max(logits) - _MARGIN if len(logits) > 1 else 0.0
     surprise = _logistic(-lead)
     if surprise < _LEAST_SURPRISE:
-        most_kept = _MOST_KEPT_YOUNG if min(messages) else _MOST_KEPT_ALONE
         return int(min(messages) < _YOUNG_CLASS and messages[label] < most_kept)
     if not trusted and min(messages) > _MESSAGES_TO_DOUBT:
         surprise *= _DOUBTED_SHARE + (1 - _DOUBTED_SHARE) * _logistic(2 * (lead + _DOUBT))

@@ -7,7 +7,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.calibration import Calibration, calibrate
-from spamnb.bayes.caution import HAM_ENOUGH
+from spamnb.bayes.caution import HAM_ENOUGH, with_caution
 from spamnb.bayes.model import Model
 from spamnb.evaluation.dataset import Dataset
 
@@ -52,13 +52,12 @@ class Replay:
     def _in_stretches(self, advance: Callable[[int], object]) -> None:
         """The weighted method scores each message as it learns, so only the calibration is left to do."""
         data, model = self._data, self._empty_model()
+        direct: dict[int, Floats] = {}
         firsts = set(np.unique(data.labels, return_index=True)[1].tolist())
         fits = {*_scheduled_fits(len(data)), *(row + 1 for row in firsts)}
-        cautious = 0
-        if len(data.classes) == 2:
-            cautious = min(int(np.cumsum(data.labels == 0).searchsorted(HAM_ENOUGH)) + 1, len(data))
         held_out: Floats | None = None
-        for start, stop in pairwise(sorted({*fits, *firsts, *range(cautious), len(data)})):
+        weights = np.zeros(len(data), np.int64)
+        for start, stop in pairwise(sorted({*fits, *firsts, len(data)})):
             if start in fits:
                 if held_out is not None:
                     seen = model.counts.totals.messages
@@ -66,17 +65,30 @@ class Replay:
                 self._calibrations[start] = model.calibration
             bags = data.bags.between(start, stop)
             # Learning gives no score for the first of a class, and that gap would betray its label.
-            # And while the model is cautious, its logits depend on more than those scores.
-            direct = model.logits(bags) if start in firsts or start < cautious else None
-            scores = model.learn(bags, data.labels[start:stop]).held_out
+            if start in firsts:
+                direct[start] = model.logits(bags)[0]
+            weights[start:stop], scores = model.learn(bags, data.labels[start:stop])
             assert scores is not None
             if held_out is None:
                 held_out = np.empty((len(data), *scores.shape[1:]))
             held_out[start:stop] = scores
-            self.logits[start:stop] = (
-                model.calibration.logits(np.nan_to_num(scores)) if direct is None else direct
-            )
+            self.logits[start:stop] = model.calibration.logits(np.nan_to_num(scores))
             advance(stop - start)
+        if len(data.classes) == 2:
+            self._hold_back_early_scores(weights)
+        self.logits[list(direct)] = list(direct.values())
+
+    def _hold_back_early_scores(self, weights: Ints) -> None:
+        """Applies the caution that the model had until it knew enough ham."""
+        ham = self.learned_before()[:, 0]
+        early = int(ham.searchsorted(HAM_ENOUGH))
+        bags = self._data.bags.between(0, early)
+        rows = bags.per_token(np.arange(early))
+        taught = ((self._data.labels == 1) & (weights > 0))[rows]
+        first_in_spam = np.full(len(self._data.keys), early)
+        np.minimum.at(first_in_spam, bags.tokens[taught], rows[taught])
+        seen = first_in_spam[bags.tokens] < rows
+        self.logits[:early] = with_caution(self.logits[:early], ham[:early], bags, seen)
 
 
 def _scheduled_fits(messages: int) -> Iterator[int]:
