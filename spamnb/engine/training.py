@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from spamnb.engine.corpus import Corpus
 
 _FILES_WORTH_REMEMBERING = 10
+_NOTHING_FOUND = "found no message to learn from"
 
 
 def train(
@@ -60,7 +61,7 @@ def train(
         corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None
         report.known += known.count
         if not (corpus or known.count or (extended and _merely_empty(sources, intake))):
-            raise (DataError if intake.survey.problems else MissingError)("found no message to learn from")
+            raise (DataError if intake.survey.problems else MissingError)(_NOTHING_FOUND)
 
         labels = corpus.labels if corpus else set()
         database = extended or _new_model(stack, path, old, settings, classes_for(labels))
@@ -87,6 +88,8 @@ def rehearse(path: str, sources: Sequence[Source], intake: Intake) -> TrainingRe
             sources = remembered_sources(database, intake)
     for _ in intake.read(read_identities, intake.mails(sources or remembered_sources(None, intake))):
         pass
+    if not intake.survey.folders and intake.survey.problems:
+        raise DataError(_NOTHING_FOUND)
     return TrainingReport(intake.survey)
 
 

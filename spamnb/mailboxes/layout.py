@@ -10,6 +10,7 @@ _COMPRESSED = r"(?:\.(?:gz|bz2|xz))?"
 _SUFFIXES = re.compile(rf"(?i)(?:\.(?:mbox|mbx|mbs|sbd|eml|(?:partial\.)?emlx|txt))*{_COMPRESSED}\Z")
 _MESSAGE_FILE = re.compile(rf"(?i)\.emlx?{_COMPRESSED}\Z")
 _MBOX_FILE = re.compile(rf"(?i)(?:\Ambox|\.mbox|\.mbx|\.mbs){_COMPRESSED}\Z")
+_LEVEL_DOT = re.compile(r"\.(?!(?:com|net|org)\b)")  # not the one in "spam.org list"
 _DELETED_MH_FILE = re.compile(r"[,#][0-9]+")
 _BOOKKEEPING_FILE = re.compile(
     r"(?is)\..*|dovecot[-.].*|courier(?:imap|pop).*|cyrus\.(?:index|cache|header|squat)"
@@ -35,7 +36,7 @@ def folder_name(entry: str) -> str:
 def levels_of(entry: str) -> list[str]:
     """The nested folders that one name stands for, as in ".Lists.Junk" or "INBOX.Junk"."""
     name = folder_name(entry)
-    return [name] if role_of(name) else name.split(".")
+    return [name] if role_of(name) else _LEVEL_DOT.split(name)
 
 
 def is_message_file(path: str) -> bool:

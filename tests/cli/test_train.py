@@ -153,6 +153,13 @@ def test_a_dry_run_names_what_is_not_mail_and_makes_no_model(maildir):
     spamnb("info", expect=66)
 
 
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_an_index_with_no_usable_line_is_an_error(tmp_path, options):
+    (tmp_path / "index").write_text("spam\n")
+    done = spamnb("train", *options, "--index", tmp_path / "index", expect=65)
+    assert b"index:1: expected a label" in done.stderr
+
+
 def test_one_bad_message_is_reported_and_stops_nothing(maildir):
     (maildir / "cur" / "1.huge:2,").write_bytes(b"Subject: " + b"x" * 2_000_000)
     assert b"1.huge:2,: the message is past the limit" in spamnb("train", maildir).stderr

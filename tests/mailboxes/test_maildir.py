@@ -44,6 +44,17 @@ def test_mbsync_and_offlineimap_trees_are_understood(here):
     }
 
 
+def test_the_dot_of_a_domain_name_starts_no_subfolder(here):
+    labels = {
+        "spam.org list": "ham",
+        ".Lists.trash.net": "ham",
+        ".Junk.network": "spam",
+        ".Junk.x.com": "spam",
+    }
+    write(here / "m", [f"{folder}/cur/1" for folder in labels])
+    assert found("m").labels == {f"m/{folder}/cur/1": label for folder, label in labels.items()}
+
+
 @pytest.mark.parametrize("path", ["m", "m/cur", "m/cur/", "m/cur/1700000000.x:2,S"])
 def test_a_maildir_file_is_one_message_however_it_is_reached(here, path):
     write(here, {"m/cur/1700000000.x:2,S": mbox(message("one"), message("two"))})
