@@ -6,15 +6,15 @@ python -m benchmarks.mccallum_nigam FOLDER_OF_CLASSES [--plot FILE.png]
 import click
 import numpy as np
 
+from spamnb.batch.intake import Intake
 from spamnb.cli.tables import write_table
-from spamnb.engine.intake import Intake
-from spamnb.engine.verdicts import loss_matrix
 from spamnb.errors import SpamnbError
 from spamnb.evaluation.comparison import compare
 from spamnb.evaluation.dataset import Dataset, read_dataset
 from spamnb.evaluation.setup import Setup
 from spamnb.evaluation.splits import Plan
 from spamnb.mailboxes import Source
+from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import Settings
 
 METHODS = ("bernoulli", "multinomial")

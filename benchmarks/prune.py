@@ -11,14 +11,14 @@ from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
+from spamnb.batch.corpus import Corpus
+from spamnb.batch.intake import Intake
 from spamnb.cli.tables import write_table
-from spamnb.engine.corpus import Corpus
-from spamnb.engine.intake import Intake
-from spamnb.engine.learning import learn_messages
-from spamnb.engine.report import TrainingReport
 from spamnb.filter import OLD_AFTER_DAYS, RARE_BELOW, Filter
 from spamnb.mailboxes import Source
 from spamnb.settings import HAM, METHODS, SPAM
+from spamnb.training.reconcile import learn_messages
+from spamnb.training.report import TrainingReport
 
 HEADING = ("mail", "below", "days", "tokens", "MB", "1-AUC %", "ham junked", "spam missed")
 

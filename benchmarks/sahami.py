@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
+from spamnb.batch.intake import Intake
 from spamnb.bayes.decision import cost_matrix
 from spamnb.cli.tables import write_table
-from spamnb.engine.intake import Intake
 from spamnb.errors import SpamnbError, UsageError
 from spamnb.evaluation.comparison import compare
 from spamnb.evaluation.dataset import read_dataset

@@ -4,24 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spamnb.engine.intake import Intake
-    from spamnb.engine.training import train
-    from spamnb.engine.workers import Workers
+    from spamnb.batch.intake import Intake
+    from spamnb.batch.workers import Workers
     from spamnb.errors import SpamnbError
     from spamnb.filter import Filter
     from spamnb.mailboxes import Source
     from spamnb.results import Verdict
+    from spamnb.training.run import train
 
 __all__ = ["Filter", "Intake", "Source", "SpamnbError", "Verdict", "Workers", "train"]
 
 _HOMES = {
     "Filter": "filter",
-    "Intake": "engine.intake",
+    "Intake": "batch.intake",
     "Source": "mailboxes",
     "SpamnbError": "errors",
     "Verdict": "results",
-    "Workers": "engine.workers",
-    "train": "engine.training",
+    "Workers": "batch.workers",
+    "train": "training.run",
 }
 
 

@@ -6,17 +6,16 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from functools import partial
 from typing import Any, Self, TextIO
 
+from spamnb.batch.intake import Intake
+from spamnb.batch.reading import bags_of, read_bags, read_identities
+from spamnb.batch.workers import BATCH_MESSAGES
 from spamnb.bayes.decision import cost_of
-from spamnb.engine.intake import Intake
-from spamnb.engine.reading import bags_of, read_bags, read_identities
-from spamnb.engine.report import TrainingReport
-from spamnb.engine.scoring import Scorer
-from spamnb.engine.verdicts import loss_matrix
-from spamnb.engine.workers import BATCH_MESSAGES
 from spamnb.features.tokens import texts_of
 from spamnb.mailboxes import Mail, Source
 from spamnb.message import identity, parse
 from spamnb.results import Learned, Pruned, Verdict, Word
+from spamnb.scoring.scorer import Scorer
+from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_path
@@ -24,6 +23,7 @@ from spamnb.store.ledger import Ledger
 from spamnb.store.models import create_model
 from spamnb.store.notebook import Notebook
 from spamnb.store.summary import Losses, Summary
+from spamnb.training.report import TrainingReport
 
 __all__ = ["Filter", "Learned", "Pruned", "Verdict", "Word"]
 
@@ -118,8 +118,8 @@ class Filter:
 
     def learn(self, message: bytes, label: str) -> bool:
         """Learn or relabel one message, as a correction. Tells whether that changed anything."""
-        from spamnb.engine.corpus import read_copy, with_bags
-        from spamnb.engine.learning import learn_messages
+        from spamnb.batch.corpus import read_copy, with_bags
+        from spamnb.training.reconcile import learn_messages
 
         settings, report = self.summary.settings, TrainingReport()
         mail = Mail("-", label, "-", len(message), None, time.time(), alone=True)
@@ -129,13 +129,13 @@ class Filter:
 
     def forget(self, message: bytes) -> bool:
         """Take one message out of the model, for good. Tells whether it was there."""
-        from spamnb.engine.learning import forget_messages
+        from spamnb.training.reconcile import forget_messages
 
         return bool(forget_messages(self.database, {identity(parse(message)): True}))
 
     def forget_all(self, mail: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
         """Forget the messages in some files, folders or accounts. Gives how many were known, and found."""
-        from spamnb.engine.learning import forget_messages
+        from spamnb.training.reconcile import forget_messages
 
         intake = intake or Intake()
         batches = intake.read(read_identities, intake.mails(_sources(mail), labelled=False))
@@ -155,13 +155,13 @@ class Filter:
 
     def telling_words(self, top: int = 20) -> list[Word]:
         """The words that speak most for each class: class by class, strongest first."""
-        from spamnb.engine.vocabulary import most_telling
+        from spamnb.scoring.vocabulary import most_telling
 
         return self.database.read(lambda: most_telling(self.database, top))
 
     def look_up(self, *texts: str) -> list[Word]:
         """What the model holds for each word of the texts, read as it reads mail."""
-        from spamnb.engine.vocabulary import look_up
+        from spamnb.scoring.vocabulary import look_up
 
         return self.database.read(lambda: look_up(self.database, texts))
 
@@ -169,7 +169,7 @@ class Filter:
         self, *, below: float = RARE_BELOW, days: float = OLD_AFTER_DAYS, dry_run: bool = False
     ) -> Pruned:
         """Drop the tokens that count for less than `below`, unless its last `days` of mail taught them."""
-        from spamnb.engine.pruning import prune
+        from spamnb.training.pruning import prune
 
         return prune(self.database, below, days, dry_run=dry_run)
 

@@ -4,12 +4,12 @@ from itertools import islice
 
 import click
 
+from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
 from spamnb.cli.losses import loss_options
 from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
-from spamnb.engine.intake import Intake
 from spamnb.filter import Filter
 from spamnb.results import Verdict
 from spamnb.settings import HAM, SPAM, SPAM_CLASSES, UNSURE

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
+from spamnb.batch.intake import Intake
 from spamnb.cli.evaluation_output import write_evaluation
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, note
 from spamnb.cli.losses import loss_options
 from spamnb.cli.options import json_option, model_option
 from spamnb.cli.training_options import settings_options, source_options
-from spamnb.engine.intake import Intake
 from spamnb.evaluation.evaluating import evaluate
 from spamnb.evaluation.setup import set_up
 from spamnb.evaluation.sizes import parse_test_size

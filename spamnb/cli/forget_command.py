@@ -1,10 +1,10 @@
 import click
 
+from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
 from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
-from spamnb.engine.intake import Intake
 from spamnb.filter import Filter
 from spamnb.text import plural
 

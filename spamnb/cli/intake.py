@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
+from spamnb.batch.intake import Intake
+from spamnb.batch.workers import Workers
 from spamnb.cli.login_options import login_options
-from spamnb.engine.intake import Intake
-from spamnb.engine.workers import Workers
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes.imap.login import Login
 from spamnb.text import plural, printable

@@ -3,13 +3,13 @@ from typing import Any
 
 import click
 
+from spamnb.batch.intake import Intake
+from spamnb.batch.reading import read_tokens
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
 from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.cli.training_options import settings_options
-from spamnb.engine.intake import Intake
-from spamnb.engine.reading import read_tokens
 from spamnb.features.language import check_language
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source

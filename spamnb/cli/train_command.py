@@ -3,20 +3,20 @@ from typing import Any
 
 import click
 
+from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, note
 from spamnb.cli.losses import loss_options
 from spamnb.cli.options import json_option, model_option
 from spamnb.cli.tables import write_json, write_line, write_table
 from spamnb.cli.training_options import settings_options, source_options
-from spamnb.engine.intake import Intake
-from spamnb.engine.report import TrainingReport
-from spamnb.engine.training import rehearse, train
 from spamnb.mailboxes import Source
 from spamnb.settings import SPAM_CLASSES
 from spamnb.store.files import model_path as find_model
 from spamnb.store.summary import Losses
 from spamnb.text import plural
+from spamnb.training.report import TrainingReport
+from spamnb.training.run import rehearse, train
 
 _FEW_MESSAGES = 50
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.decision import log_odds, strongest_rival
-from spamnb.engine.intake import Intake
 from spamnb.errors import DataError
 from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.splits import Split

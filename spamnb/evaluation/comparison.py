@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Floats
-from spamnb.engine.intake import Intake
 from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.splits import Split

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spamnb.batch.corpus import Copy, Corpus
+from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.bayes.groups import GROUPS_OF
 from spamnb.bayes.model import Model
-from spamnb.engine.corpus import Copy, Corpus
-from spamnb.engine.intake import Intake
-from spamnb.engine.labels import settle
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail
 from spamnb.settings import SPAM_CLASSES, Settings, classes_for
+from spamnb.training.evidence import settle
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from spamnb.engine.intake import Intake
-from spamnb.engine.verdicts import loss_matrix
+from spamnb.batch.intake import Intake
 from spamnb.evaluation.comparison import compare, covering, variants_of
 from spamnb.evaluation.dataset import read_dataset
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.setup import Setup
 from spamnb.evaluation.splits import Plan
+from spamnb.scoring.verdicts import loss_matrix
 
 
 class Evaluation(NamedTuple):

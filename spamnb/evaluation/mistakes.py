@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamnb.batch.corpus import Copy
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.decision import log_odds
-from spamnb.engine.corpus import Copy
-from spamnb.engine.scoring import evidence_for
-from spamnb.engine.verdicts import UNDECIDED
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.spelling import spellings_of
 from spamnb.mailboxes import Source
 from spamnb.results import Evidence, Verdict
+from spamnb.scoring.scorer import evidence_for
+from spamnb.scoring.verdicts import UNDECIDED
 
 _MOST_MISTAKES = 10
 

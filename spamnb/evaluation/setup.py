@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from spamnb.engine.intake import Intake
-from spamnb.engine.sources import remembered_sources
+from spamnb.batch.intake import Intake
 from spamnb.errors import MissingError
 from spamnb.mailboxes import Source
 from spamnb.settings import Settings
@@ -14,6 +13,7 @@ from spamnb.store.database import Database
 from spamnb.store.files import model_path
 from spamnb.store.ledger import Correction, Ledger
 from spamnb.store.summary import Losses, read_summary
+from spamnb.training.plan import remembered_sources
 
 
 class Setup(NamedTuple):

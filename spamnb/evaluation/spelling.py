@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
+from spamnb.batch.corpus import Copy
+from spamnb.batch.intake import Intake
+from spamnb.batch.reading import bags_of, read_bags
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.bayes.groups import Group
-from spamnb.engine.corpus import Copy
-from spamnb.engine.intake import Intake
-from spamnb.engine.reading import bags_of, read_bags
 from spamnb.errors import SpamnbError
 from spamnb.features.tokens import texts_of
 from spamnb.mailboxes import Source

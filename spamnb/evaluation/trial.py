@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.model import Model
-from spamnb.engine.intake import Intake
-from spamnb.engine.verdicts import Decisions, decide
 from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.replay import Replay
 from spamnb.evaluation.splits import Split
+from spamnb.scoring.verdicts import Decisions, decide
 
 # So far below the other logits that its probability is zero.
 _RULED_OUT = 1000.0

@@ -3,6 +3,18 @@
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES, Mail, place_of
 from spamnb.mailboxes.scanning import scan
 from spamnb.mailboxes.source import Source, is_url
+from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.survey import Folder, Survey
 
-__all__ = ["MAX_MESSAGE_BYTES", "Folder", "Mail", "Source", "Survey", "is_url", "place_of", "scan"]
+__all__ = [
+    "MAX_MESSAGE_BYTES",
+    "Folder",
+    "Known",
+    "Mail",
+    "Source",
+    "Standing",
+    "Survey",
+    "is_url",
+    "place_of",
+    "scan",
+]

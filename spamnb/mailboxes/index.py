@@ -1,25 +1,26 @@
 """Reads an index: lines of `label path` in delivery order, as research corpora have."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from spamnb.mailboxes.faults import cause_of
 from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.maildir import delivery_time
 from spamnb.mailboxes.sniffing import why_not_text
+from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import regular_file
 from spamnb.settings import HAM, SPAM
 
 
-def scan_index(index: str, survey: Survey, labelled: bool, known: Callable[[int], bool]) -> Iterator[Mail]:
+def scan_index(index: str, survey: Survey, labelled: bool, known: Known) -> Iterator[Mail]:
     for number, label, path in _entries(index, survey):
         if not (status := regular_file(path, survey)):
             continue
         row = survey.folder(f"{index} [{label}]", label if labelled else None)
         row.messages += 1
         place = place_of(row.label, os.path.abspath(path), status.st_size, status.st_mtime_ns)
-        if not known(place):
+        if not known(place, Standing.NAMED):
             stamp = delivery_time(os.path.basename(path))
             yield Mail(
                 path, row.label, row.name, status.st_size, stamp, status.st_mtime, None, place, order=number

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 
 from spamnb.errors import UsageError
 from spamnb.mailboxes import layout, maildir
@@ -12,6 +12,7 @@ from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.mail_file import MailFile
 from spamnb.mailboxes.rows import Rows
 from spamnb.mailboxes.source import STDIN, Source
+from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.stored import DELETED
 from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import Directory, Inode, inode_of, regular_file, walk
@@ -27,7 +28,7 @@ class LocalScan:
         source: Source,
         survey: Survey,
         labelled: bool,
-        known: Callable[[int], bool],
+        known: Known,
         named: Container[Inode],
     ) -> None:
         self._path, self._survey, self._known, self._named = source.location, survey, known, named
@@ -103,7 +104,7 @@ class LocalScan:
                     row.messages += 1
                     size = status.st_size
                     place = place_of(row.label, home, unique, size, status.st_mtime_ns)
-                    if not self._known(place):
+                    if not self._known(place, Standing.NAMED):
                         stamp = maildir.delivery_time(name)
                         yield Mail(path, row.label, row.name, size, stamp, status.st_mtime, None, place)
 
@@ -125,7 +126,7 @@ class LocalScan:
                 rows[DELETED].messages += 1
             elif (status := regular_file(path, self._survey)) and inode_of(status) not in self._named:
                 place = place_of(rows.usual.label, home, name, status.st_size, status.st_mtime_ns)
-                if self._known(place):  # only a file of one message is known by such a place
+                if self._known(place, Standing.NAMED):  # only a file of one message is known by such a place
                     rows[None].messages += 1
                     continue
                 file = MailFile(path, in_program_store=directory.in_program_store)
@@ -155,7 +156,7 @@ class LocalScan:
             if row.skipped:
                 continue
             place = None if file.path == STDIN else place_of(row.label, data)
-            if place is None or not self._known(place):
+            if place is None or not self._known(place, Standing.NAMED):
                 yield Mail(source, row.label, row.name, len(data), stamp, mtime, data, place)
         if not rows:
             self._survey.folder(directory.folder, *rows.usual)

@@ -10,6 +10,7 @@ from spamnb.errors import InputOutputError
 from spamnb.mailboxes import compression, maildir
 from spamnb.mailboxes.faults import cause_of, too_large
 from spamnb.mailboxes.framing import unframe
+from spamnb.mailboxes.standing import Standing
 
 MAX_MESSAGE_BYTES = 150_000_000
 
@@ -27,6 +28,7 @@ class Mail(NamedTuple):
     place: int | None = None  # see place_of
     alone: bool = False  # the user named this very message, which makes it a correction
     order: int | None = None  # line number in an index file, which overrides arrival time
+    standing: Standing = Standing.NAMED
 
     def read(self) -> bytes:
         """The message without its container's framing. An error's text is the cause alone."""

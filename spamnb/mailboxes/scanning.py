@@ -1,7 +1,7 @@
 """Turns the sources that a user named into one stream of messages."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from spamnb.mailboxes.index import scan_index
 from spamnb.mailboxes.local import LocalScan
 from spamnb.mailboxes.mail import Mail
 from spamnb.mailboxes.source import STDIN, Source, is_url
+from spamnb.mailboxes.standing import Known
 from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import Inode, inode_of
 
@@ -22,7 +23,7 @@ def scan(
     survey: Survey,
     *,
     labelled: bool = True,
-    known: Callable[[int], bool] | None = None,
+    known: Known | None = None,
     login: "Login | None" = None,
 ) -> Iterator[Mail]:
     """The messages of the sources, lazily and in a fixed order. The survey fills as they are taken.
@@ -31,7 +32,7 @@ def scan(
     place is `known` is counted but not yielded.
     """
     named = _inodes(sources)
-    is_known = known or (lambda place: False)
+    is_known = known or (lambda place, standing: False)
 
     def account(source: Source) -> Iterator[Mail]:
         from spamnb.mailboxes.imap import scan_account

@@ -9,6 +9,8 @@ class Folder:
     label: str | None = None
     skipped: str | None = None  # why, such as "trash"
     messages: int = 0
+    # Its absolute path or URL, set once all of it was listed: a copy that was not met has then left it.
+    home: str | None = None
 
 
 @dataclass

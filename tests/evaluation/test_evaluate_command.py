@@ -4,7 +4,7 @@ import re
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spamnb.engine.intake import Intake
+from spamnb.batch.intake import Intake
 from spamnb.evaluation.evaluating import evaluate
 from spamnb.evaluation.record import record_of
 from spamnb.evaluation.setup import Setup

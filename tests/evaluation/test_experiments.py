@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks import mccallum_nigam, sahami
-from spamnb.engine.intake import Intake
+from spamnb.batch.intake import Intake
 from spamnb.evaluation.dataset import read_dataset
 from spamnb.evaluation.setup import Setup
 from spamnb.evaluation.splits import Plan

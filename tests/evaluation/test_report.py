@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from spamnb.engine.intake import Intake
+from spamnb.batch.intake import Intake
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.evaluation.evaluating import evaluate
 from spamnb.evaluation.report import check_report

@@ -7,8 +7,6 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from spamnb.engine.training import train
-from spamnb.engine.verdicts import loss_matrix
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.learning_curve import learning_curve
 from spamnb.evaluation.mistakes import worst_mistakes
@@ -16,7 +14,9 @@ from spamnb.evaluation.splits import Plan
 from spamnb.evaluation.trial import run_trial
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
+from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import METHODS
+from spamnb.training.run import train
 from tests.evaluation.made_up import dataset, made_up, write
 
 TOPICS = ("art", "law", "sport")

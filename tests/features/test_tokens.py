@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.engine.reading import read_tokens
+from spamnb.batch.reading import read_tokens
 from spamnb.features.words import MAX_WORD_BYTES
 from spamnb.mailboxes import Mail
 from spamnb.settings import Settings

@@ -19,10 +19,10 @@ NOBODY = 65534
 
 for _module in (
     "cli.train_command",
-    "engine.corpus",
-    "engine.learning",
-    "engine.processes",
-    "engine.rounds",
+    "batch.corpus",
+    "training.reconcile",
+    "batch.processes",
+    "batch.rounds",
     "store.models",
 ):
     importlib.import_module(f"spamnb.{_module}")

@@ -80,7 +80,8 @@ def test_a_file_is_followed_and_stays_known_when_its_flags_change(here):
     os.rename("m/new/1", "m/cur/1:2,S")
     os.rename("m/cur/2:2,", "m/cur/2:2,RS")
     assert before.contents == [message("m/cur/2:2,"), message("m/new/1")]
-    again = found(here / "m", known={one.place for one in before.mail}.__contains__)
+    places = {one.place for one in before.mail}
+    again = found(here / "m", known=lambda place, _: place in places)
     assert (again.mail, again.rows) == ([], {f"{here}/m": ("ham", 2)})
 
 

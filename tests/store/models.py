@@ -5,9 +5,9 @@ import json
 from collections import Counter, defaultdict
 
 from spamnb.bayes.bags import HASH_BITS
-from spamnb.engine.training import train
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
+from spamnb.training.run import train
 from tests.support import SAMPLE
 
 MAILDIR = SAMPLE / "maildir"

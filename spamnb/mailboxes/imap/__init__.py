@@ -1,10 +1,11 @@
 """Mail on an IMAP server. The client library and TLS are loaded only once an account is opened."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.mail import Mail
 from spamnb.mailboxes.source import Source
+from spamnb.mailboxes.standing import Known
 from spamnb.mailboxes.survey import Survey
 
 __all__ = ["Login", "scan_account"]
@@ -15,10 +16,12 @@ def scan_account(
     survey: Survey,
     *,
     labelled: bool = True,
-    known: Callable[[int], bool] | None = None,
+    known: Known | None = None,
     login: Login | None = None,
 ) -> Iterator[Mail]:
     """Checks the URL, asks for the password and logs in at once. Messages are fetched as they are taken."""
     from spamnb.mailboxes.imap.scanning import AccountScan
 
-    return iter(AccountScan(source, survey, labelled, known or (lambda place: False), login or Login()))
+    return iter(
+        AccountScan(source, survey, labelled, known or (lambda place, standing: False), login or Login())
+    )

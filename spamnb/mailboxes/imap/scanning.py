@@ -1,7 +1,7 @@
 """Finds the messages that an IMAP URL names, and counts each in its folder."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from spamnb.errors import MissingError
@@ -13,14 +13,13 @@ from spamnb.mailboxes.imap.url import parse_url
 from spamnb.mailboxes.labels import Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.source import Source
+from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.stored import DELETED
 from spamnb.mailboxes.survey import Folder, Survey
 
 
 class AccountScan:
-    def __init__(
-        self, source: Source, survey: Survey, labelled: bool, known: Callable[[int], bool], login: Login
-    ) -> None:
+    def __init__(self, source: Source, survey: Survey, labelled: bool, known: Known, login: Login) -> None:
         self._url = parse_url(source.location)
         self._survey, self._known = survey, known
         with ExitStack() as on_failure:
@@ -74,7 +73,7 @@ class AccountScan:
         home = (url.account, url.port, folder.wire_name, selected.uid_validity)
         places = {uid: place_of(row.label, *home, uid) for uid in uids}
         alone = url.uid is not None
-        wanted = [uid for uid in uids if alone or not self._known(places[uid])]
+        wanted = [uid for uid in uids if alone or not self._known(places[uid], Standing.NAMED)]
         now = time.time()
         for uid, data, arrival, fault in fetch(self._session, selected, wanted):
             name = url.of_message(folder.name, selected.uid_validity, uid)

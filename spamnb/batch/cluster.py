@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 
-from spamnb.engine.rounds import Result, in_rounds
+from spamnb.batch.rounds import Result, in_rounds
 from spamnb.errors import SpamnbError, TemporaryError, UsageError
 from spamnb.mailboxes import Mail
 

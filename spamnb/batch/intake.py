@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
-from spamnb.engine.workers import Workers
+from spamnb.batch.workers import Workers
 from spamnb.mailboxes import Mail, Source, Survey, scan
+from spamnb.mailboxes.standing import Known
 
 if TYPE_CHECKING:
     from spamnb.mailboxes.imap.login import Login
@@ -28,7 +29,7 @@ class Intake:
     survey: Survey = field(default_factory=Survey)
 
     def mails(
-        self, sources: Sequence[Source], *, labelled: bool = True, known: Callable[[int], bool] | None = None
+        self, sources: Sequence[Source], *, labelled: bool = True, known: Known | None = None
     ) -> Iterator[Mail]:
         return scan(sources, self.survey, labelled=labelled, known=known, login=self.login)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from spamnb.batch.intake import Intake
+from spamnb.batch.reading import Problems, read_each
 from spamnb.bayes.arrays import Ints, bounds_of, run_starts
-from spamnb.engine.intake import Intake
-from spamnb.engine.reading import Problems, read_each
 from spamnb.errors import InputOutputError
 from spamnb.features.language import check_language
 from spamnb.features.tokens import Texts, Tokens, texts_of

@@ -7,7 +7,7 @@ from spamnb.settings import HAM
 from spamnb.store.ledger import Correction
 
 if TYPE_CHECKING:
-    from spamnb.engine.corpus import Copy
+    from spamnb.batch.corpus import Copy
 
 
 class Ruling(NamedTuple):

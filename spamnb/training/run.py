@@ -6,9 +6,7 @@ from contextlib import ExitStack, closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from spamnb.engine.intake import Intake
-from spamnb.engine.report import TrainingReport
-from spamnb.engine.sources import KnownPlaces, labelled_within, remembered_sources, worth_remembering
+from spamnb.batch.intake import Intake
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Mail, Source
 from spamnb.mailboxes.local import LONE_MESSAGES
@@ -17,9 +15,11 @@ from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
+from spamnb.training.plan import KnownPlaces, labelled_within, remembered_sources, worth_remembering
+from spamnb.training.report import TrainingReport
 
 if TYPE_CHECKING:
-    from spamnb.engine.corpus import Corpus
+    from spamnb.batch.corpus import Corpus
 
 _FILES_WORTH_REMEMBERING = 10
 _NOTHING_FOUND = "found no message to learn from"
@@ -81,7 +81,7 @@ def train(
 
 def rehearse(path: str, sources: Sequence[Source], intake: Intake) -> TrainingReport:
     """Read the mail as train() would, to fill the survey, and learn nothing."""
-    from spamnb.engine.reading import read_identities
+    from spamnb.batch.reading import read_identities
 
     if not sources and os.path.exists(path):
         with closing(Database(path)) as database:
@@ -102,7 +102,7 @@ def _settings(old: Database | None, changes: Mapping[str, Any], rebuild: bool) -
 
 def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) -> "Corpus":
     # This and the other late imports bring in numpy, which a run with nothing new does without.
-    from spamnb.engine.corpus import Corpus
+    from spamnb.batch.corpus import Corpus
 
     return Corpus(mails, settings, intake, model_folder(path))
 
@@ -110,8 +110,8 @@ def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) 
 def _new_model(
     stack: ExitStack, path: str, old: Database | None, settings: Settings, classes: tuple[str, ...]
 ) -> Database:
-    from spamnb.engine.rebuilding import successor_of
     from spamnb.store.models import create_model
+    from spamnb.training.rebuild import successor_of
 
     if old:
         return stack.enter_context(successor_of(old, settings, classes))
@@ -128,7 +128,7 @@ def _learn(
     met: set[int],
     intake: Intake,
 ) -> None:
-    from spamnb.engine.learning import learn_messages
+    from spamnb.training.reconcile import learn_messages
 
     with intake.progress("learning", len(corpus)) as advance:
         for messages in corpus.chunks(whole=bool(settings.needs_all_mail)):
@@ -138,7 +138,7 @@ def _learn(
 
 
 def _set_losses(database: Database, losses: Losses, labels: set[str]) -> None:
-    from spamnb.engine.verdicts import loss_matrix
+    from spamnb.scoring.verdicts import loss_matrix
 
     with database.writing():
         summary = read_summary(database)

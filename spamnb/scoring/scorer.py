@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamnb.batch.reading import BatchBags
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.decision import strongest_rival
 from spamnb.bayes.model import Model
-from spamnb.engine.reading import BatchBags
-from spamnb.engine.verdicts import decide, loss_matrix
 from spamnb.errors import TemporaryError
 from spamnb.results import Evidence, Verdict
+from spamnb.scoring.verdicts import decide, loss_matrix
 from spamnb.settings import Settings
 from spamnb.store.database import Database
 from spamnb.store.models import model_of

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from spamnb.engine.intake import Intake
+from spamnb.batch.intake import Intake
 from spamnb.errors import MissingError, UsageError
-from spamnb.mailboxes import Source, is_url
+from spamnb.mailboxes import Source, Standing, is_url
 from spamnb.store.database import Database
 from spamnb.store.ledger import Ledger
 
@@ -67,7 +67,7 @@ class KnownPlaces:
         self.met: set[int] = set()
         self.count = 0
 
-    def __call__(self, place: int) -> bool:
+    def __call__(self, place: int, standing: Standing) -> bool:
         if self._places is None:  # not before it is needed: a correction never asks
             assert self._database
             self._places = self._database.read(Ledger(self._database).places)

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from spamnb.engine.corpus import Copy
-from spamnb.engine.labels import settle
-from spamnb.engine.report import TrainingReport
-from spamnb.engine.updating import Lesson, update
+from spamnb.batch.corpus import Copy
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.database import Database
 from spamnb.store.ledger import Correction, Entry, Ledger, pack_places, unpack_places
 from spamnb.store.summary import Summary, read_summary
+from spamnb.training.evidence import settle
+from spamnb.training.report import TrainingReport
+from spamnb.training.updating import Lesson, update
 
 
 def learn_messages(

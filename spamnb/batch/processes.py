@@ -33,7 +33,7 @@ def on_processes(
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         del first_round
         # Importing joblib takes as long as a thousand messages, so the workers have those to get on with.
-        from spamnb.engine.rounds import PoolBackend, in_rounds
+        from spamnb.batch.rounds import PoolBackend, in_rounds
 
         yield from in_rounds(job, batches, jobs, lambda: PoolBackend(pool), running=running)
     except BrokenExecutor:

@@ -27,11 +27,11 @@ class Workers(NamedTuple):
         batches = chain(head, batches)
         jobs = self.jobs or (_cores() if len(head) == _BATCHES_WORTH_PROCESSES else 1)
         if self.cluster and head:
-            from spamnb.engine.cluster import on_cluster
+            from spamnb.batch.cluster import on_cluster
 
             return on_cluster(job, batches, self.cluster)
         if jobs > 1 and len(head) > 1:
-            from spamnb.engine.processes import on_processes
+            from spamnb.batch.processes import on_processes
 
             return on_processes(job, batches, jobs)
         return map(job, batches)

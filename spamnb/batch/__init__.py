@@ -1,0 +1,1 @@
+"""Reads much mail at once: in batches, on several processes, in bounded memory."""

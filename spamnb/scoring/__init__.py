@@ -1,0 +1,1 @@
+"""Asks a stored model for verdicts, and for its reasons."""

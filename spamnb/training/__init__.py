@@ -1,0 +1,1 @@
+"""Keeps a stored model in step with the labels of the mail."""
