@@ -175,6 +175,27 @@ class Walk:
         self.traits += page.traits
 
 
+def attached_messages(header: Header, body: bytes) -> list[tuple[bool, bytes]]:
+    """The messages among a message's own parts, each after whether SpamAssassin marked it as its original."""
+    walk, found = Walk(), []
+    boundary = parameters(header.get(b"content-type", b"")).get(b"boundary", b"").rstrip()
+    parts = [] if boundary else [(header, body)]
+    for start, end in walk._split(boundary, body, 0, len(body)) if boundary else ():
+        fields, fields_end = read_fields(body, start, end)
+        parts.append((dict(reversed(fields)), body[body_start(body, fields_end, end) : end]))
+    for inner, content in parts:
+        kind, options, _, encoding, _ = _describe(
+            inner.get(b"content-type"), inner.get(b"content-transfer-encoding")
+        )
+        name = parameters(inner.get(b"content-disposition", b"")).get(b"filename") or options.get(
+            b"name", b""
+        )
+        is_reported = options.get(b"x-spam-type") == b"original"
+        if is_reported or kind in _FORWARDED or decode_header(name).lower().endswith(".eml"):
+            found.append((is_reported, walk._content(content, encoding)))
+    return found
+
+
 def _describe(
     content_type: bytes | None, transfer_encoding: bytes | None
 ) -> tuple[str, Header, str, str, list[str]]:
