@@ -50,5 +50,4 @@ class Intake:
 
     @property
     def failures(self) -> list[tuple[str, str]]:
-        """The problems other than the indexes and such that every mail folder holds."""
-        return [problem for problem in self.survey.problems if not problem[1].startswith("not mail")]
+        return self.survey.failures

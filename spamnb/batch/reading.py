@@ -8,6 +8,7 @@ from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.errors import SpamnbError
 from spamnb.features.tokens import Texts, Tokens, texts_of
 from spamnb.mailboxes import Mail
+from spamnb.mailboxes.types import cause_of
 from spamnb.message import Message, identity, parse
 from spamnb.settings import Settings
 
@@ -29,7 +30,7 @@ def read_each(mails: list[Mail], use: Callable[[Mail, Message], Item]) -> tuple[
         try:
             items.append(use(mail, parse(mail.read())))
         except SpamnbError as error:
-            problems.append((mail.source, str(error)))
+            problems.append((mail.source, cause_of(error)))
         except Exception as error:
             problems.append((mail.source, f"internal error: {error!r}"))
     return items, problems

@@ -10,7 +10,7 @@ import click
 
 from spamnb.cli.options import PATH, FiniteFloat
 from spamnb.mailboxes import Source
-from spamnb.mailboxes.names import role_of
+from spamnb.mailboxes.labels.names import role_of
 from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, UNSURE, Settings
 
 Command = Callable[..., Any]

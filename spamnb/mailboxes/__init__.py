@@ -2,9 +2,8 @@
 
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES, Mail, place_of
 from spamnb.mailboxes.scanning import scan
-from spamnb.mailboxes.source import Source, is_url
 from spamnb.mailboxes.standing import Known, Standing
-from spamnb.mailboxes.survey import Folder, Survey
+from spamnb.mailboxes.types import Folder, Source, Survey, is_url
 
 __all__ = [
     "MAX_MESSAGE_BYTES",

@@ -5,17 +5,14 @@ import time
 from collections.abc import Container, Iterator
 
 from spamnb.errors import UsageError
-from spamnb.mailboxes import layout, maildir
-from spamnb.mailboxes.faults import BOOKKEEPING, cause_of
-from spamnb.mailboxes.labels import Decision, Labeller
+from spamnb.mailboxes import mail
+from spamnb.mailboxes.formats import DELETED, layout, maildir
+from spamnb.mailboxes.formats.mail_file import MailFile
+from spamnb.mailboxes.labels.labeller import Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.mail_file import MailFile
-from spamnb.mailboxes.rows import Rows
-from spamnb.mailboxes.source import STDIN, Source
 from spamnb.mailboxes.standing import Known, Standing
-from spamnb.mailboxes.stored import DELETED
-from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import Directory, Inode, inode_of, regular_file, walk
+from spamnb.mailboxes.types import BOOKKEEPING, STDIN, Folder, Source, Survey, cause_of
 
 LONE_MESSAGES = "single messages"
 
@@ -54,7 +51,7 @@ class LocalScan:
             return
         # A pipe cannot be looked into without using it up.
         if path != STDIN and (os.path.isfile(path) or not os.path.exists(path)):
-            file = MailFile(path)
+            file = MailFile(path, mail.MAX_MESSAGE_BYTES)
             if file.is_folder or file.fault:
                 return
         raise UsageError(f"nothing says whether {name} is ham or spam; give it with --ham or --spam")
@@ -62,7 +59,7 @@ class LocalScan:
     def _named_file(self) -> Iterator[Mail]:
         path = self._path
         mtime = os.path.getmtime(path) if path != STDIN and os.path.isfile(path) else time.time()
-        file = MailFile(path)
+        file = MailFile(path, mail.MAX_MESSAGE_BYTES)
         if file.is_folder:
             yield from self._mbox(file, Directory(path, path), mtime)
         elif file.fault:
@@ -129,13 +126,13 @@ class LocalScan:
                 if self._known(place, Standing.NAMED):  # only a file of one message is known by such a place
                     rows[None].messages += 1
                     continue
-                file = MailFile(path, in_program_store=directory.in_program_store)
+                file = MailFile(path, mail.MAX_MESSAGE_BYTES, in_program_store=directory.in_program_store)
                 if file.is_folder:
                     yield from self._mbox(file, directory.mbox(name), status.st_mtime)
                 else:
                     yield from self._message_file(file, rows, status.st_mtime, place)
 
-    def _message_file(self, file: MailFile, rows: Rows, mtime: float, place: int) -> Iterator[Mail]:
+    def _message_file(self, file: MailFile, rows: "Rows", mtime: float, place: int) -> Iterator[Mail]:
         if file.fault:
             self._survey.problems.append((file.path, file.fault))
             return
@@ -160,3 +157,17 @@ class LocalScan:
                 yield Mail(source, row.label, row.name, len(data), stamp, mtime, data, place)
         if not rows:
             self._survey.folder(directory.folder, *rows.usual)
+
+
+class Rows(dict[str | None, Folder]):
+    """Indexed by a message's mark, or by None. A row enters the survey when it is first asked for."""
+
+    def __init__(self, survey: Survey, labeller: Labeller, directory: Directory) -> None:
+        self._survey, self._labeller, self._directory = survey, labeller, directory
+        self.usual = labeller.decide(directory.below, is_maildir=bool(directory.maildir_parts))
+
+    def __missing__(self, mark: str | None) -> Folder:
+        directory = self._directory
+        decision = self._labeller.decide(directory.below, mark, is_maildir=bool(directory.maildir_parts))
+        name = directory.folder if decision == self.usual else f"{directory.folder} [{mark}]"
+        return self.setdefault(mark, self._survey.folder(name, *decision))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from spamnb.errors import InputOutputError
-from spamnb.mailboxes import compression, maildir
-from spamnb.mailboxes.faults import cause_of, too_large
-from spamnb.mailboxes.framing import unframe
+from spamnb.mailboxes.formats import compression, maildir
+from spamnb.mailboxes.formats.mail_file import unframe
 from spamnb.mailboxes.standing import Standing
+from spamnb.mailboxes.types import cause_of, too_large
 
 MAX_MESSAGE_BYTES = 150_000_000
 

@@ -6,13 +6,12 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from spamnb.errors import MissingError
-from spamnb.mailboxes.index import scan_index
+from spamnb.mailboxes.formats.index import scan_index
 from spamnb.mailboxes.local import LocalScan
 from spamnb.mailboxes.mail import Mail
-from spamnb.mailboxes.source import STDIN, Source, is_url
 from spamnb.mailboxes.standing import Known
-from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import Inode, inode_of
+from spamnb.mailboxes.types import STDIN, Source, Survey, is_url
 
 if TYPE_CHECKING:
     from spamnb.mailboxes.imap import Login

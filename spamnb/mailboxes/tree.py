@@ -5,9 +5,8 @@ import stat
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from spamnb.mailboxes import layout, maildir
-from spamnb.mailboxes.faults import BOOKKEEPING, SPECIAL_FILE, cause_of
-from spamnb.mailboxes.survey import Survey
+from spamnb.mailboxes.formats import layout, maildir
+from spamnb.mailboxes.types import BOOKKEEPING, SPECIAL_FILE, Survey, cause_of
 
 Inode = tuple[int, int]
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamnb.mailboxes import Source
-from spamnb.mailboxes.framing import messages_in, unframe
-from spamnb.mailboxes.mbox import messages
+from spamnb.mailboxes.formats.mail_file import messages_in, unframe
+from spamnb.mailboxes.formats.mbox import messages
 from tests.mailboxes.stores import ENVELOPE, emlx, found, message
 
 PIECES = [

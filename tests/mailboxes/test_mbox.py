@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamnb.mailboxes import Source, Survey, mail, scan
-from spamnb.mailboxes.mbox import messages
+from spamnb.mailboxes.formats.mbox import messages
 from tests.mailboxes.stores import ENVELOPE, ENVELOPE_TIME, found, mbox, message, write
 
 ONE, TWO, THREE = message("one"), message("two"), message("three")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.mailboxes import known_names
-from spamnb.mailboxes.names import decoded, role_of, role_of_path
+from spamnb.mailboxes.labels import known_names
+from spamnb.mailboxes.labels.names import decoded, role_of, role_of_path
 
 EXAMPLES = {
     "spam": "Junk|SPAM|spam_2|Junk E-mail|Junk-E-Mail|Bulk Mail|Courrier indésirable|Спам|迷惑メール|"

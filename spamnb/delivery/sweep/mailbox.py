@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from spamnb.errors import SpamnbError
-from spamnb.mailboxes.layout import levels_of
-from spamnb.mailboxes.names import SKIPPED_ROLES, role_of_path
+from spamnb.mailboxes.formats.layout import levels_of
+from spamnb.mailboxes.labels.names import SKIPPED_ROLES, role_of_path
 from spamnb.settings import SPAM
 
 JUNK = "Junk"

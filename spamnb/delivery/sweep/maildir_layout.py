@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from spamnb.delivery.sweep.mailbox import JUNK, Folder, kind_of
 from spamnb.errors import MissingError, UsageError
-from spamnb.mailboxes import maildir
-from spamnb.mailboxes.layout import folder_name, is_bookkeeping_directory
+from spamnb.mailboxes.formats import maildir
+from spamnb.mailboxes.formats.layout import folder_name, is_bookkeeping_directory
 
 INBOX = Folder("INBOX", "inbox")
 SUBDIRECTORIES = (*maildir.PARTS, "tmp")

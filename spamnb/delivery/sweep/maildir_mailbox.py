@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from spamnb.delivery.sweep.mailbox import Folder, Listing, junk_preference
 from spamnb.delivery.sweep.maildir_layout import INBOX, MaildirLayout
 from spamnb.errors import DataError, InputOutputError, SpamnbError
-from spamnb.mailboxes import Mail, is_url, maildir
+from spamnb.mailboxes import Mail, is_url
+from spamnb.mailboxes.formats import maildir
 
 POLL_SECONDS = 1
 LONGEST_WAIT = 60

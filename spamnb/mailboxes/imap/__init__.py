@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.mail import Mail
-from spamnb.mailboxes.source import Source
 from spamnb.mailboxes.standing import Known
-from spamnb.mailboxes.survey import Survey
+from spamnb.mailboxes.types import Source, Survey
 
 __all__ = ["Login", "scan_account"]
 

@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from spamnb.errors import DataError, SpamnbError
-from spamnb.mailboxes.faults import too_large
 from spamnb.mailboxes.imap.session import Dismissed, Refused, Selected, Session
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES
+from spamnb.mailboxes.types import too_large
 
 BATCH_BYTES = 8_000_000
 BATCH_MESSAGES = 600  # even scattered ten-digit UIDs then fit the 8 kB command line that RFC 7162 advises

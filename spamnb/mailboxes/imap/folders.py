@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamnb.mailboxes.names import decoded, role_of
+from spamnb.mailboxes.labels.names import decoded, role_of
 
 INBOX = "INBOX"
 

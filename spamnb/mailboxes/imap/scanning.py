@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from spamnb.errors import MissingError
+from spamnb.mailboxes.formats import DELETED
 from spamnb.mailboxes.imap.fetching import fetch
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.imap.session import Refused, Selected, Session
 from spamnb.mailboxes.imap.url import parse_url
-from spamnb.mailboxes.labels import Decision, Labeller
+from spamnb.mailboxes.labels.labeller import Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.source import Source
 from spamnb.mailboxes.standing import Known, Standing
-from spamnb.mailboxes.stored import DELETED
-from spamnb.mailboxes.survey import Folder, Survey
+from spamnb.mailboxes.types import Folder, Source, Survey
 
 
 class AccountScan:

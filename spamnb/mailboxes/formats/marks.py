@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from spamnb.mailboxes.names import is_chat_label, role_of
-from spamnb.mailboxes.stored import DELETED
+from spamnb.mailboxes.formats import DELETED
+from spamnb.mailboxes.labels.names import is_chat_label, role_of
 
 _NOTES = re.compile(
     rb"\n[Xx]-((?i:Gmail-Labels|Mozilla-Status|Status|IMAP)):((?:.{0,4000}+)(?:\n[ \t].{0,4000}+){0,200}+)"

@@ -2,7 +2,7 @@
 
 import re
 
-from spamnb.mailboxes.stored import DELETED, Stored
+from spamnb.mailboxes.formats import DELETED, Stored
 
 _COUNT = re.compile(rb"(\d{1,12})[ \t]*\r?\n(?=[!-9;-~]{1,80}:|From )")
 _PROPERTY = re.compile(rb"<key>(flags|date-received)</key>\s*<(?:integer|real)>(\d{1,20})")

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import IO
 
 from spamnb.errors import DataError
-from spamnb.mailboxes.faults import too_large
+from spamnb.mailboxes.types import too_large
 
 BLOCK_BYTES = 1 << 18
 

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterator
 
-from spamnb.mailboxes.faults import cause_of
+from spamnb.mailboxes.formats.maildir import delivery_time
+from spamnb.mailboxes.formats.sniffing import why_not_text
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.maildir import delivery_time
-from spamnb.mailboxes.sniffing import why_not_text
 from spamnb.mailboxes.standing import Known, Standing
-from spamnb.mailboxes.survey import Survey
 from spamnb.mailboxes.tree import regular_file
+from spamnb.mailboxes.types import Survey, cause_of
 from spamnb.settings import HAM, SPAM
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spamnb.mailboxes.layout import folder_name, levels_of
-from spamnb.mailboxes.names import SKIPPED_ROLES, role_of_path
-from spamnb.mailboxes.source import Source
+from spamnb.mailboxes.formats.layout import folder_name, levels_of
+from spamnb.mailboxes.labels.names import SKIPPED_ROLES, role_of_path
+from spamnb.mailboxes.types import Source
 from spamnb.settings import HAM, SPAM
 from spamnb.text import printable
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection
 
-from spamnb.mailboxes.names import decoded, role_of
+from spamnb.mailboxes.labels.names import decoded, role_of
 
 _COMPRESSED = r"(?:\.(?:gz|bz2|xz))?"
 _SUFFIXES = re.compile(rf"(?i)(?:\.(?:mbox|mbx|mbs|sbd|eml|(?:partial\.)?emlx|txt))*{_COMPRESSED}\Z")

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from spamnb.errors import DataError
+from spamnb.mailboxes.types import NotMailError, not_mail
 
 HEAD_BYTES = 4096
 EMPTY = "empty"
@@ -55,10 +55,6 @@ def why_not_text(data: bytes) -> str | None:
     return None
 
 
-def not_mail(description: str) -> str:
-    return f"not mail: {description}"
-
-
 def refuse_unless_text(data: bytes) -> None:
     if description := why_not_text(data):
-        raise DataError(not_mail(description))
+        raise NotMailError(not_mail(description))

@@ -1,4 +1,4 @@
-"""A message together with what its container says about it."""
+"""The ways in which mail programs keep messages in files."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ DELETED = "deleted"
 
 
 class Stored(NamedTuple):
+    """A message together with what its container says about it."""
+
     data: bytes
     stamp: float | None = None
     mark: str | None = None  # DELETED, or where Gmail filed it: "spam", "trash", "sent", "drafts", "chats"

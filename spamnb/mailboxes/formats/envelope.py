@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from spamnb.mailboxes.sniffing import COMMON_HEADER
+from spamnb.mailboxes.formats.sniffing import COMMON_HEADER
 
 _MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
 _HEADER = rb"(?:[!-9;-~]{1,80}:|>From )"

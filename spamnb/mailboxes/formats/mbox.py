@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from spamnb.mailboxes.envelope import ENTRY_START, open_envelope
-from spamnb.mailboxes.faults import cause_of, too_large
-from spamnb.mailboxes.marks import mark_in
-from spamnb.mailboxes.sniffing import not_mail, why_not_text
-from spamnb.mailboxes.stored import Stored
+from spamnb.mailboxes.formats import Stored
+from spamnb.mailboxes.formats.envelope import ENTRY_START, open_envelope
+from spamnb.mailboxes.formats.marks import mark_in
+from spamnb.mailboxes.formats.sniffing import why_not_text
+from spamnb.mailboxes.types import cause_of, not_mail, too_large
 
 _SEPARATOR = re.compile(rb"\n" + ENTRY_START)
 _LONGEST_SEPARATOR = 2048

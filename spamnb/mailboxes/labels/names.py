@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Literal
 
-from spamnb.mailboxes import known_names
+from spamnb.mailboxes.labels import known_names
 
 Role = Literal["spam", "ham", "trash", "sent", "drafts", "virtual"]
 

@@ -1,0 +1,79 @@
+"""What goes into a scan, and what it says afterwards: the folder table and whatever could not be used."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from spamnb.errors import DataError, SpamnbError
+
+STDIN = "-"
+
+
+class Source(NamedTuple):
+    """A path, "-" or an IMAP URL, and how its messages get their labels.
+
+    "by-folder" makes a class of each subfolder. "index" is a file of `label path` lines.
+    """
+
+    location: str
+    label: str | None = None
+    kind: Literal["mail", "by-folder", "index"] = "mail"
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("imap://", "imaps://"))
+
+
+@dataclass
+class Folder:
+    name: str
+    label: str | None = None
+    skipped: str | None = None  # why, such as "trash"
+    messages: int = 0
+    # Its absolute path or URL, set once all of it was listed: a copy that was not met has then left it.
+    home: str | None = None
+
+
+@dataclass
+class Survey:
+    folders: dict[str, Folder] = field(default_factory=dict)
+    problems: list[tuple[str, str]] = field(default_factory=list)  # (name, cause)
+
+    def folder(self, name: str, label: str | None, skipped: str | None = None) -> Folder:
+        """The row of this name, added if new. A folder that is taken in two ways gets two rows."""
+        row = self.folders.setdefault(name, Folder(name, label, skipped))
+        if (row.label, row.skipped) == (label, skipped):
+            return row
+        return self.folder(f"{name} [{skipped or label}]", label, skipped)
+
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        """The problems other than the indexes and such that every mail folder holds."""
+        return [problem for problem in self.problems if not isinstance(problem[1], NotMail)]
+
+
+class NotMail(str):
+    """The kind of cause that loses no mail, since the file held none."""
+
+
+class NotMailError(DataError):
+    pass
+
+
+def not_mail(description: str) -> NotMail:
+    return NotMail(f"not mail: {description}")
+
+
+BOOKKEEPING = not_mail("a mail program's index or settings")
+SPECIAL_FILE = not_mail("not a regular file")
+
+
+def cause_of(error: OSError | SpamnbError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "vanished: no such file"
+    if isinstance(error, OSError):
+        return f"unreadable: {(error.strerror or str(error)).lower()}"
+    return NotMail(error) if isinstance(error, NotMailError) else str(error)
+
+
+def too_large(limit: int) -> DataError:
+    return DataError(f"too large: a message may be at most {limit / 1e6:g} MB")
