@@ -10,35 +10,39 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError, TemporaryError
+from spamnb.locks import LOCK_WAIT_SECONDS, guard, guarded_with, inode_at
+from spamnb.store.diagnosis import Cause, cause_of, plain_cause, require_sqlite
+from spamnb.store.log import Log
 from spamnb.store.schema import APPLICATION_ID, CHECKSUMMED, FORMAT_VERSION
 
 Result = TypeVar("Result")
 
-LOCK_WAIT_SECONDS = 60
+_CHECKPOINT_WAIT_MILLISECONDS = 50
 _READ_RETRIES = 50
 _VALUES_PER_QUERY = 900
-_BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
-_CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
 class _Disturbed(TemporaryError):
-    """A writer came or went during a read by someone who cannot take locks."""
+    """The file changed while it was opened, or during a read by someone who cannot take locks."""
 
 
 class Database:
     """One connection, in write-ahead mode, so that readers never wait for a writer."""
 
     def __init__(self, path: str) -> None:
+        require_sqlite()
         self.path = path
         self._connection: sqlite3.Connection | None = None
+        self._log = Log(path)
         self._opened_as: tuple[int, ...] = ()
+        self._index: tuple[int, int] | None = None
         self._frozen = False
         self.read(lambda: None)
 
     def close(self) -> None:
         if self._connection:
-            self._connection.close()
-            self._connection = None
+            with self._log.undisturbed():
+                self._disconnect()
 
     @property
     def sql(self) -> sqlite3.Connection:
@@ -73,19 +77,22 @@ class Database:
         """A transaction: all of it reaches the disk before it ends, or none of it does."""
         with self._transaction(write=True):
             yield
+        self._settle()
 
     def copy_from(self, other: "Database") -> None:
         """Replace the contents in one transaction. Unlike a rename, this is safe beside open readers."""
-        with self._explained():
+        with self._explained(write=True):
             self._connect(write=True)
             other._connect(write=True)
             other.sql.backup(self.sql, sleep=0.05)
+        self._settle()
 
     def compact(self) -> None:
         """Give unused space back to the file system, as one transaction."""
-        with self._explained():
+        with self._explained(write=True):
             self._connect(write=True)
             self.sql.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        self._settle()
 
     def verify(self) -> None:
         """Look for damage in the whole file. Everyday use notices only what lies in its path."""
@@ -129,7 +136,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[None]:
-        with self._explained():
+        with self._explained(write=write):
             self._connect(write=write)
             self.sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
@@ -138,41 +145,83 @@ class Database:
             finally:
                 self.sql.rollback()
 
-    def _connect(self, *, write: bool) -> None:
-        state = self._file_state()
-        if self._connection and not self._frozen and state[:2] == self._opened_as[:2]:
-            return
-        self._opened_as = state
-        if write:
-            self._open("mode=rw")
-        elif not os.access(self.path, os.W_OK) and not self._log_size():
-            # Side files made by someone who may only read would lock the model's owner out.
-            self._open("immutable=1")
-        else:
+    def _settle(self) -> None:
+        """Empty the log into the file, so that the file alone is the model whenever nobody is writing."""
+        # The change is safe in the log. If a long read or a full disk keeps it there, a later call moves it.
+        with suppress(sqlite3.OperationalError):
+            self.sql.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MILLISECONDS}")
             try:
-                self._open("mode=rw")
-            except sqlite3.OperationalError as error:
-                # In a read-only folder, or on a full disk, SQLite cannot make its side files.
-                if _code(error) not in _CANNOT_WRITE or self._log_size():
-                    raise
-                self._open("immutable=1")
+                self.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                self.sql.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+        if self._was_replaced():
+            raise TemporaryError(f"the model {self.path} was replaced while it was being changed; try again")
 
-    def _open(self, mode: str) -> None:
+    def _connect(self, *, write: bool) -> None:
+        if self._connection and not self._frozen and not self._was_replaced():
+            return
         self.close()
-        quoted = os.path.abspath(self.path).translate({ord(char): f"%{ord(char):x}" for char in "%?#"})
-        self._frozen = mode.startswith("immutable")
-        self._connection = sqlite3.connect(
-            f"file://{quoted}?{mode}", uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None
-        )
+        self._log = Log(self.path)
+        with self._log.undisturbed():
+            self._open_with_own_log(write=write)
         try:
-            self._check_format()
-            self.sql.executescript(
-                "PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
-                "PRAGMA journal_size_limit = 8000000"
-            )
+            with self._explained(write=write):
+                self._check_format()
+                self.sql.executescript(
+                    "PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
+                    "PRAGMA journal_size_limit = 8000000"
+                )
         except BaseException:
             self.close()
             raise
+
+    def _open_with_own_log(self, *, write: bool) -> None:
+        file, log = self._file(), self._log
+        if log.is_of_another(file):
+            try:
+                log.discard()
+            except OSError as error:
+                if write:
+                    raise self._unusable(error.strerror, write=True) from None
+                return self._open(file, frozen=True)
+        if not (write or log.exists() or os.access(self.path, os.W_OK, effective_ids=True)):
+            # Side files made by someone who may only read would lock the model's owner out.
+            return self._open(file, frozen=True)
+        if (beside := guarded_with(self.path)) and inode_at(log.index) not in beside:
+            # The file was moved away and back. SQLite would reuse the index of its discarded log.
+            raise TemporaryError(
+                f"the model {self.path} was replaced, and is still open as it was; try again"
+            )
+        try:
+            self._open(file, frozen=False)
+        except sqlite3.OperationalError as error:
+            # In a read-only folder, or on a full disk, SQLite cannot make its side files.
+            if write or plain_cause(error) != Cause.SYSTEM or not log.is_empty():
+                raise
+            return self._open(file, frozen=True)
+        return log.tie_to(file)
+
+    def _open(self, file: os.stat_result, *, frozen: bool) -> None:
+        quoted = os.path.abspath(self.path).translate({ord(char): f"%{ord(char):x}" for char in "%?#"})
+        uri = f"file://{quoted}?{'immutable=1' if frozen else 'mode=rw'}"
+        self._opened_as, self._index, self._frozen = _state(file), None, frozen
+        self._connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+        try:
+            if self._was_replaced():
+                raise _Disturbed(f"the model {self.path} was replaced while it was being opened; try again")
+            self.sql.execute("PRAGMA schema_version").fetchall()  # the first read opens the log
+            if not frozen:
+                self._index = inode_at(self._log.index)
+                guard(self, [self.path, *self._log.files])
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def _disconnect(self) -> None:
+        self.sql.close()
+        self._connection = None
+        guard(self, [])
+        self._log.tidy()
 
     def _check_format(self) -> None:
         if self.sql.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -184,7 +233,7 @@ class Database:
                 f"this one reads up to format {FORMAT_VERSION}, so upgrade it"
             )
 
-    def _file_state(self) -> tuple[int, ...]:
+    def _file(self) -> os.stat_result:
         try:
             found = os.stat(self.path)
         except (FileNotFoundError, NotADirectoryError):
@@ -192,41 +241,50 @@ class Database:
                 f"there is no model at {self.path}; make one with `spamnb train MAIL`"
             ) from None
         except OSError as error:
-            raise InputOutputError(f"cannot open the model {self.path}: {error.strerror}") from None
+            raise self._unusable(error.strerror, write=False) from None
         if not stat.S_ISREG(found.st_mode):
             raise self._foreign()
-        return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns
+        return found
 
-    def _log_size(self) -> int:
-        try:
-            return os.path.getsize(f"{os.path.realpath(self.path)}-wal")
-        except FileNotFoundError:
-            return 0
+    def _was_replaced(self) -> bool:
+        """Whether the path names another file now, or this one with another log."""
+        if _state(self._file())[:2] != self._opened_as[:2]:
+            return True
+        return self._index is not None and inode_at(self._log.index) != self._index
 
     def _refuse_if_disturbed(self) -> None:
         """A frozen connection takes no locks, so a writer may have been at work during the read."""
-        if self._frozen and self._file_state() != self._opened_as:
+        if self._frozen and _state(self._file()) != self._opened_as:
             raise _Disturbed(f"{self.path} changed while it was read; try again")
 
     def _foreign(self) -> DataError:
-        return DataError(f"{self.path} is not a spamnb model, or is damaged; name another with --model")
+        return DataError(f"{self.path} is not a spamnb model; name another with --model, or restore a backup")
+
+    def _unusable(self, cause: object, *, write: bool) -> InputOutputError:
+        from spamnb.store.access import refusal
+
+        lacking = refusal([self.path, *self._log.files], self._log.folder, write=write)
+        return InputOutputError(f"cannot use the model {self.path}: {lacking or cause}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, *, write: bool) -> Iterator[None]:
         try:
             yield
-        except UnicodeDecodeError:  # SQLite's own complaint quotes the damaged bytes
-            raise self.damaged("its tables cannot be read") from None
-        except sqlite3.DatabaseError as error:
-            code = _code(error)
-            if code == sqlite3.SQLITE_NOTADB:
-                raise self._foreign() from None
-            if code in _BUSY:
-                raise TemporaryError(f"another process is writing to {self.path}; try again") from None
-            if code in _CANNOT_WRITE:
-                raise InputOutputError(f"cannot use the model {self.path}: {error}") from None
-            raise self.damaged(str(error)) from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's words may quote damaged bytes
+            match cause_of(error, self._connection):
+                case Cause.FOREIGN:
+                    raise self._foreign() from None
+                case Cause.BUSY:
+                    raise TemporaryError(f"another process is writing to {self.path}; try again") from None
+                case Cause.SYSTEM:
+                    raise self._unusable(error, write=write) from None
+                case Cause.DAMAGE:
+                    raise self.damaged(str(error)) from error
+                case Cause.OURS:
+                    raise SpamnbError(
+                        f"internal error, with SQLite {sqlite3.sqlite_version} on {self.path}: {error!r}"
+                    ) from error
 
 
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+def _state(file: os.stat_result) -> tuple[int, ...]:
+    return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns

@@ -12,10 +12,11 @@ import numpy as np
 
 from spamnb.bayes.bags import Bags
 from spamnb.errors import InputOutputError, UsageError
+from spamnb.locks import is_guarded
 from spamnb.store.database import Database
-from spamnb.store.files import SIDE_FILES
 from spamnb.store.ledger import Entry, Ledger, unpack_places
 from spamnb.store.lexicon import Lexicon
+from spamnb.store.log import SIDE_FILES
 from spamnb.store.schema import APPLICATION_ID
 from spamnb.store.scratch import scratch_path
 from spamnb.store.summary import Summary, read_summary
@@ -68,6 +69,8 @@ def exported_fields(summary: Summary) -> dict[str, Any]:
 
 
 def _is_model(path: str) -> bool:
+    if is_guarded(path):
+        return True
     if not os.access(path, os.R_OK):
         return False
     with open(path, "rb") as file:

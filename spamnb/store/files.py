@@ -3,15 +3,16 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from spamnb.errors import InputOutputError, TemporaryError
+from spamnb.locks import locked
 from spamnb.store.database import Database
+from spamnb.store.diagnosis import require_sqlite
+from spamnb.store.log import Log
 from spamnb.store.schema import SCHEMA
-from spamnb.store.scratch import locked, remove_abandoned, scratch_path
+from spamnb.store.scratch import remove_abandoned, scratch_path
 from spamnb.store.summary import read_summary
-
-SIDE_FILES = ("-wal", "-shm")
 
 
 def model_path(path: str | os.PathLike[str] | None) -> str:
@@ -24,15 +25,40 @@ def model_path(path: str | os.PathLike[str] | None) -> str:
 
 def model_folder(path: str) -> str:
     """The folder of a model that is about to be written, made if need be."""
+    from spamnb.store.access import refusal
+
     folder = os.path.dirname(os.path.realpath(path))
     try:
-        os.makedirs(folder, mode=0o700, exist_ok=True)
+        _make_folder(folder, 0o700)
     except OSError as error:
-        raise InputOutputError(f"cannot create a model in {folder}: {error.strerror}") from None
-    if not os.access(folder, os.W_OK):
-        raise InputOutputError(f"cannot write a model in {folder}: the folder is read-only")
+        cause = refusal([], os.path.dirname(error.filename or folder), write=True) or error.strerror
+        raise InputOutputError(f"cannot create a model in {folder}: {cause}") from None
+    if cause := refusal([folder], folder, write=False) or refusal([], folder, write=True):
+        raise InputOutputError(f"cannot write the model {path}: {cause}")
     remove_abandoned(folder)
     return folder
+
+
+def _make_folder(folder: str, mode: int) -> None:
+    if not os.path.isdir(folder):
+        _make_folder(parent := os.path.dirname(folder), 0o777)
+        try:
+            os.mkdir(folder, mode)
+        except FileExistsError:
+            if not os.path.isdir(folder):
+                raise
+        else:
+            _hand_over(folder, parent)
+
+
+def _hand_over(path: str, folder: str) -> None:
+    from spamnb.store.access import hand_over
+
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        hand_over(descriptor, folder)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
@@ -42,6 +68,7 @@ def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Da
     Without replace, a model that appeared there meanwhile is kept; with must_win, that is an error.
     Only a sound model is ever replaced.
     """
+    require_sqlite()
     target = os.path.realpath(path)
     if replace and os.path.exists(target):
         with closing(Database(path)) as existing:
@@ -76,10 +103,8 @@ def _move_if_absent(draft: Database, target: str) -> bool:
         draft.close()
         if os.path.exists(f"{draft.path}-wal"):
             raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
-        # SQLite would apply the log of a deleted model to the new one.
-        for suffix in SIDE_FILES:
-            with suppress(FileNotFoundError):
-                os.unlink(target + suffix)
+        Log(target).discard()  # that of a deleted model
+        _hand_over(draft.path, os.path.dirname(target))
         os.rename(draft.path, target)
         os.fsync(folder)
         return True

@@ -43,8 +43,9 @@ class Lexicon:
     def remove(self, keys: Ints) -> None:
         for start, stop in _runs(keys >> _SHELF_SHIFT):
             shelf = int(keys[start]) >> _SHELF_SHIFT
-            query = "DELETE FROM words WHERE shelf = ? RETURNING spellings"
-            words = Words([row[0] for row in self._database.sql.execute(query, (shelf,))])
+            rows = self._database.sql.execute("SELECT spellings FROM words WHERE shelf = ?", (shelf,))
+            words = Words([row[0] for row in rows])
+            self._database.sql.execute("DELETE FROM words WHERE shelf = ?", (shelf,))
             if kept := words.spellings(np.flatnonzero(~np.isin(words.keys(), keys[start:stop]))):
                 self.add([(shelf, b" ".join(kept))])
 

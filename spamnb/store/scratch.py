@@ -1,22 +1,13 @@
 """Private folders for files in the making. Those of a killed process are removed by the next one."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from spamnb.errors import TemporaryError
+from spamnb.locks import locked
+
 _PREFIX = ".spamnb-draft-"
-
-
-@contextmanager
-def locked(folder: str, *, wait: bool = True) -> Iterator[int]:
-    """Lends the folder's descriptor. The system releases the lock however the process ends."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
@@ -31,7 +22,9 @@ def scratch_path(target: str) -> Iterator[str]:
             folder = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
             stack.enter_context(locked(folder))
             stack.callback(_remove, folder)
-        path = os.path.join(folder, name)
+        # Opening a model locks its folder, so it cannot lie in the one that stays locked.
+        os.mkdir(inner := os.path.join(folder, "new"), 0o700)
+        path = os.path.join(inner, name)
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         yield path
 
@@ -40,7 +33,7 @@ def remove_abandoned(parent: str) -> None:
     for name in os.listdir(parent):
         if name.startswith(_PREFIX):
             folder = os.path.join(parent, name)
-            with suppress(OSError), locked(parent), locked(folder, wait=False):
+            with suppress(OSError, TemporaryError), locked(parent), locked(folder, wait=False):
                 _remove(folder)
 
 

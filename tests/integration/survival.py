@@ -23,6 +23,7 @@ for _module in (
     "training.reconcile",
     "batch.processes",
     "batch.rounds",
+    "store.access",
     "store.models",
 ):
     importlib.import_module(f"spamnb.{_module}")

@@ -36,7 +36,7 @@ def moments(start, count):
 
 
 def restore(model, saved=None):
-    for suffix in ("", "-wal", "-shm"):
+    for suffix in ("", "-wal", "-shm", "-base"):
         model.with_name(model.name + suffix).unlink(missing_ok=True)
     if saved:
         model.write_bytes(saved)

@@ -1,0 +1,112 @@
+"""Root trains for other users, and a user who lacks a permission is told which."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from spamnb.filter import Filter
+from tests.integration.survival import NOBODY, Child, run
+from tests.store.models import NEW_MAIL, exported
+from tests.support import spamnb
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+
+HAM, SPAM = (file.read_bytes() for file in NEW_MAIL)
+
+
+@pytest.fixture
+def home():
+    """A folder of root's that other users may enter, unlike tmp_path."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+def as_nobody(action):
+    def work(tell):
+        # The user may be unable to read this Python, so all imports are done first, on another model.
+        with Filter.open(create=True) as other:
+            other.learn(HAM, "ham")
+            other.classify(HAM)
+        for command in ("info", "prune"):
+            run(command)
+        os.setgroups([])
+        os.setgid(NOBODY)
+        os.setuid(NOBODY)
+        return action()
+
+    return Child(work).finish()[0]
+
+
+def learning(model):
+    def action():
+        with Filter.open(model) as opened:
+            assert opened.learn(SPAM, "spam")
+
+    return action
+
+
+def ownership(path):
+    status = path.stat()
+    return status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)
+
+
+@pytest.mark.parametrize("name", ["model", "share/spamnb/model"])
+@pytest.mark.parametrize(("owner", "mode"), [(NOBODY, 0o700), (0, 0o770)], ids=["user", "group"])
+def test_what_root_makes_in_the_folder_of_a_user_or_group_is_theirs(home, name, owner, mode):
+    os.chown(home, owner, NOBODY)
+    home.chmod(mode)
+    spamnb("train", "--model", model := home / name, "--ham", NEW_MAIL[0])
+    assert ownership(model) == (owner, NOBODY, mode & 0o666)
+    assert as_nobody(learning(model)) == 0
+
+
+def test_a_folder_that_root_made_by_hand_does_not_hide_whose_model_it_is(home):
+    os.chown(home, NOBODY, NOBODY)
+    (home / "users").mkdir(0o755)
+    spamnb("train", "--model", model := home / "users" / "model", "--ham", NEW_MAIL[0])
+    assert as_nobody(lambda: run("info", "--model", model)) == 0
+
+
+def test_the_owner_stays_through_a_rebuild_and_an_import_and_owns_the_side_files(home, tmp_path):
+    os.chown(home, NOBODY, NOBODY)
+    spamnb("train", "--model", model := home / "model", "--ham", NEW_MAIL[0])
+    spamnb("train", "--model", model, "--rebuild", "--ham", NEW_MAIL[0])
+    spamnb("import", "--model", model, "--replace", "-", stdin=exported(model).encode())
+    with Filter.open(model):
+        assert len(files := list(home.iterdir())) >= 4
+        assert set(map(ownership, files)) == {(NOBODY, NOBODY, 0o600)}
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o1777])
+def test_a_model_in_a_folder_of_nobody_in_particular_stays_private(home, mode):
+    os.chown(home, 0, NOBODY)
+    home.chmod(mode)
+    spamnb("train", "--model", model := home / "model", "--ham", NEW_MAIL[0])
+    assert ownership(model) == (0, 0, 0o600)
+
+
+@pytest.mark.parametrize(
+    ("command", "folder_mode", "model_mode", "cause"),
+    [
+        ("info", 0o700, 0o644, "enter the folder {home} (owner root, mode 0700)"),
+        ("info", 0o755, 0o600, "read {model} (owner root, mode 0600)"),
+        ("prune", 0o755, 0o644, "write {model} (owner root, mode 0644)"),
+        ("prune", 0o755, 0o666, "write in the folder {home} (owner root, mode 0755)"),
+    ],
+)
+def test_a_missing_permission_is_named(home, capfd, command, folder_mode, model_mode, cause):
+    spamnb("train", "--model", model := home / "model", "--ham", NEW_MAIL[0])
+    home.chmod(folder_mode)
+    model.chmod(model_mode)
+    assert as_nobody(lambda: run(command, "--model", model)) == 74
+    assert f"nobody has no permission to {cause.format(home=home, model=model)}" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["model", "below/model"])
+def test_the_folder_that_keeps_a_model_from_being_made_is_named(home, capfd, name):
+    assert as_nobody(lambda: Filter.open(home / name, create=True)) == 1
+    assert f"has no permission to write in the folder {home} (" in capfd.readouterr().err
