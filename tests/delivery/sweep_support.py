@@ -45,12 +45,16 @@ def _sample_model():
 
 class Account:
     login = Login()
-    login_arguments = ()
 
     def __init__(self, location, folder):
         self.location = str(location)
         self.model = folder / "sweep.model"
         self.model.write_bytes(_sample_model())
+
+    @property
+    def login_arguments(self):
+        command, ca_file, _ = self.login
+        return ["--password-command", command, "--ca-file", ca_file] if command else []
 
     @property
     def arguments(self):

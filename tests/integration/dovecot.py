@@ -131,15 +131,19 @@ def running_dovecot(extra_config="", *, folders=USUAL_FOLDERS, prepare=None):
             process.wait()
 
 
+def make_certificate(folder):
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    names = ["-subj", "/CN=spamnb test", "-addext", f"subjectAltName=IP:{HOST}"]
+    files = ["-keyout", folder / "key.pem", "-out", folder / "certificate.pem"]
+    subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+
+
 def _lay_out(server, extra_config):
     owner = pwd.getpwnam(MAIL_OWNER)
     server.root.chmod(0o755)
     (server.root / "home").mkdir()
     os.chown(server.root / "home", owner.pw_uid, owner.pw_gid)
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    names = ["-subj", "/CN=spamnb test", "-addext", f"subjectAltName=IP:{HOST}"]
-    files = ["-keyout", server.root / "key.pem", "-out", server.ca_file]
-    subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+    make_certificate(server.root)
     config = _CONFIG.format(**vars(server), host=HOST, password=PASSWORD, uid=owner.pw_uid, gid=owner.pw_gid)
     server.config.write_text(f"{config}{extra_config}\n")
 

@@ -27,12 +27,6 @@ class ImapAccount(Account):
         self.server, self.user = server, next(_users)
         super().__init__(server.url(self.user), folder)
         self.login = Login(f"echo {PASSWORD}", str(server.ca_file))
-        self.login_arguments = [
-            "--password-command",
-            self.login.password_command,
-            "--ca-file",
-            self.login.ca_file,
-        ]
 
     @contextmanager
     def opened(self, folder="INBOX"):
@@ -80,6 +74,16 @@ class ImapAccount(Account):
                 record.unlink()
         for record in self.path("INBOX").glob("dovecot.list.index*"):
             record.unlink()
+
+
+class ScriptedAccount(Account):
+    def __init__(self, service, url, folder):
+        super().__init__(url, folder)
+        self.service, self.deliver = service, service.deliver
+        self.login = Login(f"echo {PASSWORD}", str(folder / "certificate.pem"))
+
+    def names(self, folder):
+        return sorted(name_of(message.raw) for message in self.service.boxes[folder].messages.values())
 
 
 def _uid(client, name):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from spamnb.errors import AccessError, UsageError
 from spamnb.mailboxes.imap.fetching import BATCH_BYTES, batches, responses_in, uid_set
-from spamnb.mailboxes.imap.folders import folders_in
+from spamnb.mailboxes.imap.folders import Namespaces, folders_in
 from spamnb.mailboxes.imap.login import PASSWORD_VARIABLE, Login
 from spamnb.mailboxes.imap.secret import Secret
 from spamnb.mailboxes.imap.url import ImapUrl, parse_url
@@ -68,7 +68,7 @@ def test_flags_outrank_names_and_reach_the_folders_inside():
         ((), None, "2024"),
         ((), b".", b"inbox"),
     ]
-    assert [(folder.name, folder.levels) for folder in folders_in(rows)] == [
+    assert [(folder.name, folder.levels) for folder in folders_in(rows, Namespaces())] == [
         ("INBOX", ("INBOX",)),
         ("2024", ("2024",)),
         ("Alt", ("Trash",)),
@@ -83,7 +83,7 @@ def test_flags_outrank_names_and_reach_the_folders_inside():
 @given(st.lists(st.integers(1, 40), unique=True, min_size=1))
 def test_a_uid_set_names_exactly_its_uids(uids):
     ranges = [list(map(int, part.split(":"))) for part in uid_set(uids).split(",")]
-    assert [uid for ends in ranges for uid in range(ends[0], ends[-1] + 1)] == uids
+    assert [uid for ends in ranges for uid in range(ends[0], ends[-1] + 1)] == sorted(uids)
 
 
 @given(st.lists(st.integers(0, 2 * BATCH_BYTES)))
@@ -93,13 +93,14 @@ def test_batches_keep_the_order_and_only_a_lone_message_passes_the_bound(sizes):
     assert all(len(batch) == 1 or sum(sizes[uid] for uid in batch) <= BATCH_BYTES for batch in split)
 
 
-def test_a_uid_is_found_before_or_after_its_message_and_never_inside_it():
+def test_a_uid_is_found_before_or_after_its_message_and_never_inside_it_or_in_half_a_response():
     pieces = [
         (b"1 (UID 7 BODY[] {6}", b" UID 1"),
         b")",
         b"5 (FLAGS ())",
         (b"2 (BODY[] {1}", b"x"),
         b" UID 9)",
+        (b"3 (UID 10 BODY[] {900}", b"cut short"),
     ]
     assert [(uid, data) for uid, (_, data) in responses_in(pieces)] == [(7, b" UID 1"), (9, b"x")]
 

@@ -7,12 +7,13 @@ from contextlib import suppress
 from spamnb.delivery.sweep.mailbox import JUNK, Folder, Listing, junk_preference, kind_of
 from spamnb.errors import SpamnbError
 from spamnb.mailboxes import is_url
-from spamnb.mailboxes.imap.fetching import BATCH_MESSAGES, fetch, uid_set
+from spamnb.mailboxes.imap.failures import Refused
+from spamnb.mailboxes.imap.fetching import fetch, groups, uid_set
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
-from spamnb.mailboxes.imap.session import Refused, Selected, Session
+from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.imap.url import parse_url
 
-UNSURE_KEYWORD = b"spamnb-unsure"
+UNSURE_KEYWORD = "spamnb-unsure"
 # IDLE tells of the inbox alone. Ending it each minute finds the user's other moves, and keeps routers awake.
 LONGEST_WAIT = 60
 
@@ -31,7 +32,7 @@ class ImapMailbox:
         self._folders = {
             Folder(folder.name, kind): folder
             for folder in self._session.folders()
-            if not folder.shared and (kind := "inbox" if folder.name == INBOX else kind_of(folder.levels))
+            if not folder.skipped and (kind := "inbox" if folder.name == INBOX else kind_of(folder.levels))
         }
         return list(self._folders)
 
@@ -40,7 +41,7 @@ class ImapMailbox:
         before, listing = self._listed.get(folder.name, (None, None))
         # A message dragged out of Junk may only be marked as deleted there, which changes no count.
         if not (listing and now == before and now.uid_next and folder.kind != "junk"):
-            listing = Listing(str(now.uid_validity), self._search("UNDELETED"))
+            listing = Listing(str(now.uid_validity), self._search(now, "UNDELETED"))
         self._listed[folder.name] = now, listing
         return listing
 
@@ -48,8 +49,7 @@ class ImapMailbox:
         return self._listed[folder.name][1].keys[-count:]
 
     def unread(self, folder: Folder) -> Sequence[str]:
-        self._session.resume(self._selected(folder.name))
-        return self._search("UNSEEN")
+        return self._search(self._selected(folder.name), "UNSEEN")
 
     def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[tuple[str, bytes | SpamnbError]]:
         for message in fetch(self._session, self._selected(folder.name), list(map(int, keys))):
@@ -64,14 +64,13 @@ class ImapMailbox:
     def junk_folder(self) -> Folder | None:
         return min(
             (folder for folder in self._folders if folder.kind == "junk"),
-            key=lambda folder: (not self._folders[folder].flagged_junk, junk_preference(folder.name)),
+            key=lambda folder: (b"\\junk" not in self._folders[folder].flags, junk_preference(folder.name)),
             default=None,
         )
 
     def create_junk_folder(self) -> None:
-        with self._session.talking() as client:
-            personal = client.namespace().personal if client.has_capability("NAMESPACE") else None
-            name = (personal[0][0] if personal else b"") + JUNK.encode()
+        name = next(iter(self._session.namespaces().own), b"") + JUNK.encode()
+        with self._session.talking(storing=True) as client:
             client.create_folder(name)
         with suppress(Refused), self._session.talking() as client:
             client.subscribe_folder(name)  # some mail programs show nothing else
@@ -79,7 +78,7 @@ class ImapMailbox:
 
     def transfer(self, key: str, junk: Folder) -> bool:
         self._open_inbox()
-        with self._session.talking() as client:
+        with self._session.talking(storing=True) as client:
             moves = bool(client.has_capability("MOVE"))
             (client.move if moves else client.copy)(key, self._folders[junk].wire_name)
         return moves
@@ -88,9 +87,8 @@ class ImapMailbox:
         self._open_inbox()
         selected, listing = self._listed[INBOX]
         self._listed[INBOX] = selected._replace(uid_next=None), listing  # to be listed afresh
-        uids = sorted(map(int, keys))
-        for start in range(0, len(uids), BATCH_MESSAGES):
-            batch = self._session.search(f"UID {uid_set(uids[start : start + BATCH_MESSAGES])}")
+        for uids in groups(list(map(int, keys))):
+            batch = self._session.search(selected, f"UID {uid_set(uids)}")
             with self._session.talking() as client:
                 client.delete_messages(batch, silent=True)
                 if batch and client.has_capability("UIDPLUS"):
@@ -98,7 +96,7 @@ class ImapMailbox:
 
     def mark_unsure(self, key: str) -> None:
         with suppress(Refused):
-            if {b"\\*", UNSURE_KEYWORD} & set(self._open_inbox().lasting_flags):
+            if {"\\*", UNSURE_KEYWORD} & self._open_inbox().lasting_flags:
                 with self._session.talking() as client:
                     client.add_flags(key, [UNSURE_KEYWORD], silent=True)
 
@@ -110,7 +108,8 @@ class ImapMailbox:
         if not self._session.offers("IDLE"):
             time.sleep(LONGEST_WAIT)
             return
-        self._session.idle(LONGEST_WAIT)
+        with self._session.talking() as client:
+            client.await_news(LONGEST_WAIT)
 
     def _selected(self, name: str) -> Selected:
         return self._listed[name][0]
@@ -118,5 +117,5 @@ class ImapMailbox:
     def _open_inbox(self) -> Selected:
         return self._session.resume(self._selected(INBOX), writable=True)
 
-    def _search(self, criteria: str) -> list[str]:
-        return list(map(str, self._session.search(criteria)))
+    def _search(self, selected: Selected, criteria: str) -> list[str]:
+        return list(map(str, self._session.search(selected, criteria)))

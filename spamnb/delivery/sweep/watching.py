@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from spamnb.delivery.log import log
 from spamnb.errors import InputOutputError, TemporaryError
+from spamnb.mailboxes.imap.failures import Busy
 
-FIRST_PAUSE, LONGEST_PAUSE = 1, 300  # seconds
+FIRST_PAUSE, BUSY_PAUSE, LONGEST_PAUSE = 1, 5, 300  # seconds
 
 
 def watch(sweep: Callable[[], object], wait: Callable[[], None]) -> None:
@@ -21,6 +22,8 @@ def watch(sweep: Callable[[], object], wait: Callable[[], None]) -> None:
             time.sleep(max(0, began + FIRST_PAUSE - time.monotonic()))
             pause = FIRST_PAUSE
         except (TemporaryError, InputOutputError) as error:
+            if isinstance(error, Busy):
+                pause = max(pause, BUSY_PAUSE)
             log(f"{error}; trying again in {pause} s")
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)

@@ -1,79 +1,72 @@
 """Opens a verified TLS connection and logs in. No secret is sent before the server has proved itself."""
 
-import imaplib
-import re
+import logging
 import ssl
-from contextlib import suppress
+from collections.abc import Callable
 
-from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
 from spamnb.errors import AccessError, DataError, MissingError, SpamnbError, TemporaryError, UsageError
+from spamnb.mailboxes.imap.client import Client, Complaint
+from spamnb.mailboxes.imap.failures import CREDENTIAL_CODES, Busy, busy_kind, text_of
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.imap.secret import Secret
 from spamnb.mailboxes.imap.url import ImapUrl
+from spamnb.text import printable
 
-TIMEOUT = 120  # seconds of silence after which a connection counts as lost
+Mechanism = Callable[[Client, str, str], object]  # logs in with a user name and a secret
 
-_RESPONSE_CODE = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG|EXPIRED|CONTACTADMIN|PRIVACYREQUIRED)\]")
-_PASSING_CODES = ("UNAVAILABLE", "INUSE", "LIMIT", "SERVERBUG")  # RFC 5530: not the password's fault
-
-# A folder's UIDs come as one line, and the usual limit on a line stops at about 140,000 of them.
-imaplib._MAXLINE = 1 << 27  # type: ignore[attr-defined]
-
-
-class _Client(IMAPClient):  # type: ignore[misc]
-    """Sends a folder's name back as it came, even if the server wrote it in something other than UTF-7."""
-
-    def _normalise_folder(self, name: bytes | str) -> bytes:
-        wire_name = name.encode() if isinstance(name, str) else name
-        if re.search(rb"[\r\n\0]", wire_name):
-            raise IMAPClient.Error("its name holds a line break")
-        return b'"%b"' % re.sub(rb'(["\\])', rb"\\\1", wire_name)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's codes for a chain that ends in nothing trusted
 
 
 class Connector:
     def __init__(self, url: ImapUrl, login: Login) -> None:
-        self._url, self._oauth2 = url, login.oauth2
+        self._url, self._login = url, login
         self._server = f"{url.host} port {url.port}"
         self._trust = _trust_in(login.ca_file)
         self._secret = Secret(login, url.account)
-        self._has_worked = False
+        self._proven: Mechanism | None = None  # the one that has worked
+        self._was_refused = False  # at the last try
+        self._alerts: set[str] = set()
 
-    def connect(self) -> IMAPClient:
+    def connect(self) -> Client:
         try:
             secret = self._secret.get()
-            client = self._open()
+            client = self._open(secret)
         except AccessError as error:
-            if not self._has_worked:
+            if not self._proven:
                 raise
             # What worked before and fails now is a locked keyring or a hotel's network, and will pass.
             raise TemporaryError(str(error)) from None
         try:
             self._log_in(client, secret)
         except BaseException:
-            hang_up(client)
+            client.hang_up()
             raise
-        self._has_worked = True
         return client
 
-    def _open(self) -> IMAPClient:
-        url, client = self._url, None
+    def _open(self, secret: str) -> Client:
+        client = None
         try:
-            client = _Client(
-                url.host, url.port, ssl=url.scheme == "imaps", ssl_context=self._trust, timeout=TIMEOUT
+            client = Client(
+                self._url, self._trust, lambda text: self._show_alert(text.replace(secret, "..."))
             )
-            client.folder_encode = False
-            client._imap.debug = 0  # IMAPClient has every line and message formatted for a log
-            if url.scheme == "imap":
+            if self._url.scheme == "imap":
                 self._start_tls(client)
             return client
-        except (OSError, ValueError, IMAPClient.Error, AccessError) as error:
-            hang_up(client)
+        except (OSError, ValueError, Client.Error, AccessError) as error:
+            if client:
+                client.hang_up()
             raise self._explained(error) from None
 
-    def _start_tls(self, client: IMAPClient) -> None:
-        if client._imap.state != "NONAUTH" or not client.has_capability("STARTTLS"):
+    def _show_alert(self, text: str) -> None:
+        if text not in self._alerts:
+            self._alerts.add(text)
+            logging.getLogger("spamnb").warning("spamnb: %s says: %s", self._url.host, printable(text[:500]))
+
+    def _start_tls(self, client: Client) -> None:
+        if client.is_logged_in or not client.has_capability("STARTTLS"):
             raise AccessError(
                 f"{self._server} offers no STARTTLS, and clear text is never used; try imaps://"
             )
@@ -83,79 +76,90 @@ class Connector:
         if isinstance(error, AccessError):
             return error
         if isinstance(error, ssl.SSLCertVerificationError):
-            return AccessError(
-                f"the certificate of {self._server} is not trusted: {error.verify_message.rstrip('.')}. "
-                "For a private authority, give --ca-file"
-            )
-        if isinstance(error, ssl.SSLError) and error.reason in (
-            "WRONG_VERSION_NUMBER",
-            "RECORD_LAYER_FAILURE",
-        ):
+            cause = f"the certificate of {self._server} is not trusted: {error.verify_message.rstrip('.')}"
+            if error.verify_code not in _UNKNOWN_AUTHORITY:
+                return AccessError(cause)
+            if self._login.ca_file:
+                return AccessError(f"{cause}. {self._login.ca_file} must hold the authority that signed it")
+            return AccessError(f"{cause}. For a private authority, give --ca-file")
+        if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
             return AccessError(f"{self._server} does not start with TLS; for STARTTLS, use imap://")
-        return TemporaryError(f"cannot connect to {self._server}: {text_of(error)}")
+        kind = Busy if type(error) is Client.Error else TemporaryError  # its greeting was a refusal
+        return kind(f"cannot connect to {self._server}: {text_of(error)}")
 
-    def _log_in(self, client: IMAPClient, secret: str) -> None:
-        user = self._url.user
+    def _log_in(self, client: Client, secret: str) -> None:
         try:
-            if self._oauth2 and client.has_capability("AUTH=XOAUTH2"):
-                client.sasl_login("XOAUTH2", _Bearer(f"user={user}", secret, farewell=""))
-            elif self._oauth2 and client.has_capability("AUTH=OAUTHBEARER"):
-                name = user.replace("=", "=3D").replace(",", "=2C")
-                client.sasl_login("OAUTHBEARER", _Bearer(f"n,a={name},", secret, farewell="\x01"))
-            elif self._oauth2:
-                raise AccessError(f"{self._server} does not accept OAuth2 tokens; leave out --oauth2")
-            elif client.has_capability("AUTH=PLAIN"):
-                client.plain_login(user, secret)
-            elif (user + secret).isascii():
-                client.login(client._imap._quote(user), secret)  # imaplib quotes only the password
-            else:
-                raise UsageError(f"{self._server} accepts only ASCII in user names and passwords")
-        except (OSError, ValueError, IMAPClient.Error) as error:
-            raise self._refusal(error, dismissed=was_dismissed(client)) from None
+            mechanisms = [self._proven] if self._proven else self._mechanisms(client, secret)
+            for mechanism in mechanisms:
+                try:
+                    mechanism(client, self._url.user, secret)
+                except LoginError:
+                    was_declined = client.complaint.status in ("NO", "BAD") and not busy_kind(
+                        client.complaint
+                    )
+                    if mechanism is mechanisms[-1] or not was_declined:
+                        raise
+                else:
+                    self._proven, self._was_refused = mechanism, False
+                    return
+        except (OSError, ValueError, Client.Error):
+            raise self._refusal(client.complaint) from None
 
-    def _refusal(self, error: Exception, *, dismissed: bool) -> SpamnbError:
+    def _mechanisms(self, client: Client, secret: str) -> list[Mechanism]:
+        if self._login.oauth2:
+            if client.has_capability("AUTH=XOAUTH2"):
+                return [_xoauth2]
+            if client.has_capability("AUTH=OAUTHBEARER"):
+                return [_oauthbearer]
+            raise AccessError(f"{self._server} does not accept OAuth2 tokens; leave out --oauth2")
+        is_ascii = (self._url.user + secret).isascii()
+        if client.has_capability("AUTH=PLAIN"):
+            # iCloud offers PLAIN and refuses it.
+            has_login = is_ascii and not client.has_capability("LOGINDISABLED")
+            return [Client.plain_login, Client.login] if has_login else [Client.plain_login]
+        if not is_ascii:
+            raise UsageError(f"{self._server} accepts only ASCII in user names and passwords")
+        return [Client.login]
+
+    def _refusal(self, complaint: Complaint) -> SpamnbError:
         """Leaves out the server's own words, which may repeat what it was sent."""
-        cause = error.__context__ if isinstance(error, LoginError) else error
-        # Some servers answer a wrong password by saying goodbye.
-        if isinstance(cause, OSError | IMAPClient.AbortError) and (self._has_worked or not dismissed):
-            return TemporaryError(f"lost the connection to {self._server} while logging in")
-        found = _RESPONSE_CODE.search(str(error))
-        code = f" {found[0]}" if found else ""
-        if found and found[1] in _PASSING_CODES:
-            return TemporaryError(f"{self._server} cannot take a login just now{code}")
-        hint = "the token may have expired" if self._oauth2 else "many providers want an app password"
+        code = f" [{complaint.code}]" if complaint.code not in ("", "ALERT") else ""
+        if kind := busy_kind(complaint) or (Busy if complaint.code == "SERVERBUG" else None):
+            return kind(f"{self._server} cannot take a login just now{code}")
+        if complaint.code not in CREDENTIAL_CODES:
+            # Some servers answer a wrong password by saying goodbye.
+            if not complaint.status or (self._proven and complaint.status == "BYE"):
+                return TemporaryError(f"lost the connection to {self._server} while logging in")
+            if self._proven and not self._was_refused:
+                self._was_refused = True
+                return Busy(f"{self._url.host} refused a login that has worked before, and gave no cause")
+        hint = "the token may have expired" if self._login.oauth2 else "many providers want an app password"
         return AccessError(f"{self._url.host} refused the login of {self._url.user}{code}; {hint}")
 
 
-class _Bearer:
+def _xoauth2(client: Client, user: str, token: str) -> None:
+    _bear(client, "XOAUTH2", f"user={user}", token, farewell="")
+
+
+def _oauthbearer(client: Client, user: str, token: str) -> None:
+    name = user.replace("=", "=3D").replace(",", "=2C")
+    _bear(client, "OAUTHBEARER", f"n,a={name},", token, farewell="\x01")
+
+
+def _bear(client: Client, mechanism: str, opening: str, token: str, farewell: str) -> None:
     """An OAuth2 exchange. A second challenge is a refusal, which wants an empty reply (RFC 7628)."""
-
-    def __init__(self, opening: str, token: str, farewell: str) -> None:
-        self._replies = iter([f"{opening}\x01auth=Bearer {token}\x01\x01", farewell])
-
-    def __call__(self, challenge: bytes) -> str | None:
-        return next(self._replies, None)
-
-
-def hang_up(client: IMAPClient | None) -> None:
-    """Closes the socket without a word, which is safe in the middle of any command."""
-    if client:
-        with suppress(OSError):
-            client.shutdown()
-
-
-def was_dismissed(client: IMAPClient) -> bool:
-    return "BYE" in client._imap.untagged_responses
-
-
-def text_of(error: Exception) -> str:
-    return (getattr(error, "strerror", None) or str(error))[:300]
+    replies = iter([f"{opening}\x01auth=Bearer {token}\x01\x01", farewell])
+    client.sasl_login(mechanism, lambda challenge: next(replies, None))
 
 
 def _trust_in(ca_file: str | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        trust = ssl.create_default_context(cafile=ca_file)
     except ssl.SSLError:
         raise DataError(f"--ca-file: {ca_file} holds no certificate in PEM format") from None
     except OSError as error:
         raise MissingError(f"--ca-file: {ca_file}: {error.strerror}") from None
+    if ca_file:
+        # From Python 3.13 on, an authority must have extensions that `openssl req -x509` does not write.
+        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return trust

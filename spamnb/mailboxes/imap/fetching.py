@@ -4,16 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from spamnb.errors import DataError, SpamnbError
-from spamnb.mailboxes.imap.session import Dismissed, Refused, Selected, Session
+from spamnb.errors import SpamnbError
+from spamnb.mailboxes.imap.client import Piece
+from spamnb.mailboxes.imap.failures import Dismissed, Refused
+from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES
-from spamnb.mailboxes.types import too_large
+from spamnb.mailboxes.types import NotMailError, not_mail, too_large
 
 BATCH_BYTES = 8_000_000
 BATCH_MESSAGES = 600  # even scattered ten-digit UIDs then fit the 8 kB command line that RFC 7162 advises
-MOST_DISMISSALS = 3  # in a row; more than that is the server's trouble and not one message's
+MOST_DISMISSALS, MOST_REFUSALS = 3, 20  # in a row; more is the server's trouble and not one message's
+
+Extent = Literal["whole", "header"]
 
 _UID = re.compile(rb"(?i)[( ]UID (\d+)")
 _SIZE = re.compile(rb"(?i)RFC822\.SIZE (\d+)")
@@ -30,49 +34,75 @@ class Fetched(NamedTuple):
     fault: SpamnbError | None = None  # why there is no data
 
 
-def fetch(session: Session, selected: Selected, uids: Sequence[int]) -> Iterator[Fetched]:
-    """The messages in the order given. One that another client has removed meanwhile is left out."""
-    for start in range(0, len(uids), BATCH_MESSAGES):
-        group = uids[start : start + BATCH_MESSAGES]
+def fetch(
+    session: Session, selected: Selected, uids: Sequence[int], extent: Extent = "whole"
+) -> Iterator[Fetched]:
+    """Yields all that has come, even if it then fails. A message that was removed meanwhile is left out."""
+    for group in groups(uids):
         done: set[int] = set()
         try:
-            for message in _together(session, selected, group):
+            for message in _together(session, selected, group, extent):
                 done.add(message.uid)
                 yield message
         except (Refused, Dismissed):
-            yield from _one_by_one(session, selected, [uid for uid in group if uid not in done])
+            yield from _one_by_one(session, selected, [uid for uid in group if uid not in done], extent)
 
 
-def _together(session: Session, selected: Selected, uids: Sequence[int]) -> Iterator[Fetched]:
-    sizes = {
-        uid: int(size[1])
-        for uid, (text, _) in _ask(session, selected, uids, "RFC822.SIZE")
-        if (size := _SIZE.search(text))
-    }
+def outlines(
+    session: Session, selected: Selected, uids: Sequence[int], *, sized: bool = False
+) -> Iterator[tuple[int, float, int]]:
+    """Each message's UID, arrival time and, if asked for, size. What the server does not tell is 0."""
+    for group in groups(uids):
+        for uid, (text, _) in _ask(session, selected, group, "INTERNALDATE" + " RFC822.SIZE" * sized):
+            if _DATE.search(text):
+                yield uid, _arrival_in(text) or 0, _size_in(text)
+
+
+def _together(session: Session, selected: Selected, uids: Sequence[int], extent: Extent) -> Iterator[Fetched]:
+    if extent == "header":
+        yield from _sections(session, selected, uids, "HEADER")
+        return
+    answers = _ask(session, selected, uids, "RFC822.SIZE")
+    sizes = {uid: _size_in(text) for uid, (text, _) in answers if _SIZE.search(text)}
     for batch in batches([(uid, sizes[uid]) for uid in uids if uid in sizes]):
         if sizes[batch[0]] > MAX_MESSAGE_BYTES:
             yield Fetched(batch[0], fault=too_large(MAX_MESSAGE_BYTES))
-            continue
-        # Another client's change of flags comes as a response of its own, with no date.
-        responses = _ask(session, selected, batch, "INTERNALDATE BODY.PEEK[]")
-        found = {uid: (text, data) for uid, (text, data) in responses if data or _DATE.search(text)}
-        yield from (_message(uid, *found[uid]) for uid in batch if uid in found)
+        else:
+            yield from _sections(session, selected, batch, "")
 
 
-def _one_by_one(session: Session, selected: Selected, uids: Sequence[int]) -> Iterator[Fetched]:
+def _sections(session: Session, selected: Selected, uids: Sequence[int], section: str) -> Iterator[Fetched]:
+    awaited, empty = set(uids), set()
+    for uid, (text, data) in _ask(session, selected, uids, f"INTERNALDATE BODY.PEEK[{section}]"):
+        if data and uid in awaited:
+            awaited.remove(uid)
+            yield Fetched(uid, data, _arrival_in(text))
+        elif _DATE.search(text):  # without a date, it is news of another client's change of flags
+            empty.add(uid)
+    for uid in sorted(empty & awaited):
+        yield Fetched(uid, fault=NotMailError(not_mail("the server sent nothing for it")))
+
+
+def _one_by_one(
+    session: Session, selected: Selected, uids: Sequence[int], extent: Extent
+) -> Iterator[Fetched]:
     """Finds the message that the server cannot read. Dovecot hangs up on meeting one."""
-    dismissals = 0
+    faults = 0
     for uid in uids:
         try:
-            yield from _together(session, selected, [uid])
-            dismissals = 0
-        except Refused as error:
-            yield Fetched(uid, fault=Refused(f"unreadable: {error}"))
-        except Dismissed:
-            dismissals += 1
-            if dismissals > MOST_DISMISSALS:
+            yield from _together(session, selected, [uid], extent)
+            faults = 0
+        except (Refused, Dismissed) as error:
+            faults += 1
+            if faults > (MOST_REFUSALS if isinstance(error, Refused) else MOST_DISMISSALS):
                 raise
-            yield Fetched(uid, fault=Refused("unreadable: the server hangs up when asked for it"))
+            cause = error if isinstance(error, Refused) else "the server hangs up when asked for it"
+            yield Fetched(uid, fault=Refused(f"unreadable: {cause}"))
+
+
+def groups(uids: Sequence[int]) -> Iterator[Sequence[int]]:
+    """So many at a time as fit in one command."""
+    return (uids[start : start + BATCH_MESSAGES] for start in range(0, len(uids), BATCH_MESSAGES))
 
 
 def batches(sizes: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
@@ -91,42 +121,49 @@ def batches(sizes: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
 
 def uid_set(uids: Sequence[int]) -> str:
     """The UIDs as IMAP writes them, such as "1:3,7"."""
-    runs = ([uid for _, uid in run] for _, run in groupby(enumerate(uids), lambda pair: pair[1] - pair[0]))
-    return ",".join(f"{run[0]}:{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    runs = groupby(enumerate(sorted(uids)), lambda pair: pair[1] - pair[0])
+    spans = ([uid for _, uid in run] for _, run in runs)
+    return ",".join(f"{span[0]}:{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
 def _ask(
     session: Session, selected: Selected, uids: Sequence[int], items: str
 ) -> Iterator[tuple[int, Response]]:
     session.resume(selected)
-    with session.talking() as client:
-        # IMAPClient's own parser goes byte by byte, and would take longer than learning the message.
-        status, pieces = client._imap.uid("FETCH", uid_set(uids), f"(UID {items})")
-        client._imap.untagged_responses.pop("FETCH", None)  # left behind by a refusal
-    if status != "OK":
-        raise Refused(pieces[-1].decode(errors="replace"))
-    return responses_in(pieces)
+    pieces: list[Piece] = []
+    try:
+        with session.talking() as client:
+            client.fetch_into(pieces, uid_set(uids), items)
+    except SpamnbError:
+        # A server that fails on a message may still answer for it, with nothing.
+        yield from ((uid, response) for uid, response in responses_in(pieces) if response[1])
+        raise
+    yield from responses_in(pieces)
 
 
-def responses_in(pieces: Sequence[bytes | tuple[bytes, bytes] | None]) -> Iterator[tuple[int, Response]]:
-    """Joins what imaplib splits at each literal, since the UID may come before or after it."""
+def responses_in(pieces: Sequence[Piece]) -> Iterator[tuple[int, Response]]:
+    """Joins what imaplib splits at each literal, and leaves out a response that was cut short."""
     responses: list[Response] = []
-    for piece in filter(None, pieces):
+    for piece in pieces:
         text, literal = piece if isinstance(piece, tuple) else (piece, None)
         if responses and not _STARTS_RESPONSE.match(text):
             before, earlier_literal = responses.pop()
             text, literal = before + text, earlier_literal or literal
         responses.append((text, literal))
+    if pieces and isinstance(pieces[-1], tuple):
+        responses.pop()
     return ((int(uid[1]), response) for response in responses if (uid := _UID.search(response[0])))
 
 
-def _message(uid: int, text: bytes, data: bytes | None) -> Fetched:
-    if not data:
-        return Fetched(uid, fault=DataError("not mail: the server sent nothing for it"))
+def _size_in(text: bytes) -> int:
+    return int(size[1]) if (size := _SIZE.search(text)) else 0
+
+
+def _arrival_in(text: bytes) -> float | None:
     written = _DATE.search(text)
     try:
         date = parsedate_tz(written[1].decode()) if written else None
         arrival = float(mktime_tz(date)) if date else 0
     except (ValueError, OverflowError):
         arrival = 0
-    return Fetched(uid, data, arrival if arrival > 0 else None)
+    return arrival if arrival > 0 else None

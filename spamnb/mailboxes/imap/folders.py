@@ -19,6 +19,17 @@ _USUAL_NAMES = {
     b"\\important": "All Mail",
 }
 _NOT_FOR_MAIL = {b"\\noselect", b"\\nonexistent"}
+# Exchange lists these like any folder, in the mailbox's language, and gives a notice for each item in them.
+_GROUPWARE_NAMES = """
+    Calendar, Contacts, Suggested Contacts, Tasks, Notes, Journal, Sync Issues,
+    Kalender, Kontakte, Aufgaben, Notizen, Synchronisierungsprobleme,
+    Calendrier, Tâches, Problèmes de synchronisation,
+    Calendario, Contactos, Tareas, Notas, Diario, Problemas de sincronización,
+    Contatti, Attività, Note, Problemi di sincronizzazione,
+    Agenda, Contactpersonen, Taken, Notities, Logboek, Synchronisatieproblemen,
+    Calendário, Contatos, Tarefas, Anotações, Diário, Problemas de Sincronização
+"""
+_GROUPWARE = frozenset(name.strip() for name in _GROUPWARE_NAMES.split(","))
 
 ListRow = tuple[Sequence[bytes], bytes | None, bytes | str | None]  # flags, delimiter, name
 
@@ -27,14 +38,32 @@ class ServerFolder(NamedTuple):
     name: str
     wire_name: bytes
     levels: tuple[str, ...]  # its path, with a usual name wherever a flag says more than the name
-    flagged_junk: bool = False
-    shared: bool = False  # it belongs to another user, or to everyone
+    flags: frozenset[bytes] = frozenset()  # in lower case
+    skipped: str | None = None  # why it holds none of the user's own mail
 
 
-def folders_in(rows: Iterable[ListRow], shared_prefixes: Sequence[bytes] = ()) -> list[ServerFolder]:
+class Namespaces(NamedTuple):
+    """The prefixes of the user's own folders, and of other users' and public ones (RFC 2342)."""
+
+    own: Sequence[bytes] = ()
+    shared: Sequence[bytes] = ()
+
+    def is_shared(self, wire_name: bytes, delimiter: bytes) -> bool:
+        """The longest prefix decides. Cyrus gives public folders the empty one, and the user "INBOX."."""
+
+        def fit(prefixes: Sequence[bytes]) -> int:
+            return max(
+                (len(each) for each in prefixes if (wire_name + delimiter).startswith(each)), default=-1
+            )
+
+        return wire_name != INBOX.encode() and fit(self.shared) > fit(self.own)
+
+
+def folders_in(rows: Iterable[ListRow], namespaces: Namespaces, greeting: bytes = b"") -> list[ServerFolder]:
     """The folders that can hold mail, with the inbox first."""
     paths: dict[bytes, tuple[bytes, ...]] = {}
     flags: dict[tuple[bytes, ...], set[bytes]] = {}
+    skipped: dict[bytes, str] = {}
     for listed_flags, delimiter, name in rows:
         # IMAPClient makes text of a name that is a number, and None of the name NIL.
         wire_name = name if isinstance(name, bytes) else (name or "NIL").encode()
@@ -42,13 +71,19 @@ def folders_in(rows: Iterable[ListRow], shared_prefixes: Sequence[bytes] = ()) -
             wire_name = wire_name.upper()
         path = paths[wire_name] = tuple(wire_name.split(delimiter)) if delimiter else (wire_name,)
         flags.setdefault(path, set()).update(flag.lower() for flag in listed_flags)
+        if namespaces.is_shared(wire_name, delimiter or b""):
+            skipped[wire_name] = "shared"
+    groupware = {path[0] for path in paths.values() if _text(path[0]) in _GROUPWARE}
+    # Elsewhere, a folder of such a name is the user's own.
+    if b"Microsoft Exchange" in greeting or len(groupware) > 3:
+        skipped |= {wire_name: "holds no mail" for wire_name, path in paths.items() if path[0] in groupware}
     folders = [
         ServerFolder(
             _text(wire_name),
             wire_name,
             tuple(_level(name, flags.get(path[:depth], set())) for depth, name in enumerate(path, 1)),
-            b"\\junk" in flags[path],
-            wire_name.startswith(tuple(filter(None, shared_prefixes))),
+            frozenset(flags[path]),
+            skipped.get(wire_name),
         )
         for wire_name, path in paths.items()
         if not flags[path] & _NOT_FOR_MAIL

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 
 from spamnb.errors import MissingError
 from spamnb.mailboxes.formats import DELETED
+from spamnb.mailboxes.imap.failures import Refused
 from spamnb.mailboxes.imap.fetching import fetch
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
 from spamnb.mailboxes.imap.login import Login
-from spamnb.mailboxes.imap.session import Refused, Selected, Session
+from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.imap.url import parse_url
 from spamnb.mailboxes.labels.labeller import Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
@@ -45,7 +46,9 @@ class AccountScan:
         if not self._url.folder:
             labeller = Labeller(source, "", labelled)
             return {
-                folder: Decision(skipped="shared") if folder.shared else labeller.decide(_below_inbox(folder))
+                folder: Decision(skipped=folder.skipped)
+                if folder.skipped
+                else labeller.decide(_below_inbox(folder))
                 for folder in folders
             }
         named = self._named_among(folders)
@@ -86,7 +89,7 @@ class AccountScan:
         url = self._url
         if url.uid_validity not in (None, selected.uid_validity):
             raise MissingError(f"the server has renumbered {folder_url} since that URL was written")
-        uids = self._session.search("UNDELETED")
+        uids = self._session.search(selected, "UNDELETED")
         if url.uid is not None:
             if url.uid not in uids:
                 raise MissingError(f"{folder_url} has no message with UID {url.uid}")

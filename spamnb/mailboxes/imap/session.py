@@ -1,25 +1,29 @@
 """One account's connection, and the commands that read from it. None of them changes a flag."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self
 
-from imapclient import IMAPClient
 from imapclient.exceptions import ProtocolError
 
-from spamnb.errors import InputOutputError, SpamnbError, TemporaryError
-from spamnb.mailboxes.imap.connecting import Connector, hang_up, text_of, was_dismissed
-from spamnb.mailboxes.imap.folders import ServerFolder, folders_in
+from spamnb.errors import SpamnbError, TemporaryError
+from spamnb.mailboxes.imap.client import Client, Complaint
+from spamnb.mailboxes.imap.connecting import Connector
+from spamnb.mailboxes.imap.failures import (
+    Busy,
+    Dismissed,
+    OverQuota,
+    Refused,
+    busy_kind,
+    refusal_kind,
+    text_of,
+)
+from spamnb.mailboxes.imap.folders import INBOX, Namespaces, ServerFolder, folders_in
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.imap.url import ImapUrl
 
-
-class Refused(InputOutputError):
-    """The server said no to one command. The connection is still good."""
-
-
-class Dismissed(TemporaryError):
-    """The server said goodbye in the middle of a command."""
+SHORTEST_PAUSE = 1.0  # seconds between losing a connection and making the next
 
 
 class Selected(NamedTuple):
@@ -28,7 +32,8 @@ class Selected(NamedTuple):
     uid_validity: int
     uid_next: int | None
     messages: int
-    lasting_flags: tuple[bytes, ...]
+    flags: frozenset[str]  # those that its messages may have, in lower case
+    lasting_flags: frozenset[str]  # those that can be set; with \* among them, any keyword can
 
 
 class Session:
@@ -37,8 +42,10 @@ class Session:
     def __init__(self, url: ImapUrl, login: Login) -> None:
         self.url = url
         self._connector = Connector(url, login)
-        self._client: IMAPClient | None = None
+        self._client: Client | None = None
         self._selected: Selected | None = None
+        self._next_login = 0.0
+        self._rejections: set[Complaint] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -50,20 +57,17 @@ class Session:
         self._drop()
 
     @contextmanager
-    def talking(self) -> Iterator[IMAPClient]:
-        """The client, with its failures turned into ours."""
-        client = self._client = self._client or self._connector.connect()
+    def talking(self, *, storing: bool = False) -> Iterator[Client]:
+        """The client, with its failures turned into ours. `storing` is for commands that add to a folder."""
         try:
-            yield client
-        except IMAPClient.ReadOnlyError as error:
-            self._selected = None
-            raise Refused(text_of(error)) from None
-        except (OSError, ValueError, ProtocolError, IMAPClient.AbortError) as error:
-            kind = Dismissed if was_dismissed(client) else TemporaryError
-            self._drop()
-            raise kind(f"lost the connection to {self.url.host}: {text_of(error)}") from None
-        except IMAPClient.Error as error:
-            raise Refused(text_of(error)) from None
+            client = self._client or self._connect()
+            client.complaint = Complaint()
+            try:
+                yield client
+            except (OSError, ValueError, Client.Error) as error:
+                raise self._failure(client, error, storing) from None
+        except Refused:
+            raise
         except BaseException:
             self._drop()  # a command may be half done
             raise
@@ -77,11 +81,17 @@ class Session:
         with self.talking() as client:
             return bool(client.has_capability(capability))
 
+    def namespaces(self) -> Namespaces:
+        with suppress(Refused), self.talking() as client:
+            if client.has_capability("NAMESPACE"):
+                own, *foreign = ([prefix for prefix, _ in kind or ()] for kind in client.namespace())
+                return Namespaces(own, [prefix for kind in foreign for prefix in kind])
+        return Namespaces()
+
     def folders(self) -> list[ServerFolder]:
+        namespaces = self.namespaces()
         with self.talking() as client:
-            _, *foreign = client.namespace() if client.has_capability("NAMESPACE") else [None]
-            prefixes = [prefix for namespaces in foreign for prefix, _ in namespaces or ()]
-            return folders_in(client.list_folders(), prefixes)
+            return folders_in(client.list_folders(), namespaces, client.welcome)
 
     def count(self, folder: ServerFolder) -> int:
         with self.talking() as client:
@@ -99,7 +109,10 @@ class Session:
             answer[b"UIDVALIDITY"],
             answer.get(b"UIDNEXT"),
             answer.get(b"EXISTS", 0),
-            answer.get(b"PERMANENTFLAGS", ()),
+            *(
+                frozenset(flag.decode(errors="replace").lower() for flag in answer.get(name, ()))
+                for name in (b"FLAGS", b"PERMANENTFLAGS")
+            ),
         )
         return self._selected
 
@@ -112,27 +125,53 @@ class Session:
             raise TemporaryError(f"the server renumbered {earlier.folder.name} while it was being read")
         return now
 
-    def search(self, criteria: str) -> list[int]:
-        """The UIDs in the selected folder that match, oldest first."""
+    def search(self, selected: Selected, criteria: str) -> list[int]:
+        """The UIDs that match, oldest first."""
+        self.resume(selected)
         with self.talking() as client:
-            return sorted(client.search(criteria))
+            return client.search(criteria)
 
-    def idle(self, seconds: float) -> None:
-        """Waits until the server has news of the selected folder, or the time is up."""
-        with self.talking() as client:
-            try:
-                client.idle()
-            except IMAPClient.Error as error:
-                # News may come before the server's go-ahead (RFC 2177), which IMAPClient takes for a fault.
-                if "Unexpected IDLE response: b'* " not in str(error):
-                    raise
-                while client._imap._get_response():
-                    if client._imap.tagged_commands[client._idle_tag]:
-                        return
-            else:
-                client.idle_check(seconds)
-            client.idle_done()
+    def _connect(self) -> Client:
+        time.sleep(max(0, self._next_login - time.monotonic()))
+        self._client = self._connector.connect()
+        with suppress(Refused), self.talking() as client:
+            if client.has_capability("ID"):
+                client.id_({"name": "spamnb"})  # NetEase opens no folder without it
+        return self._client
+
+    def _failure(self, client: Client, error: Exception, storing: bool) -> SpamnbError:
+        complaint = client.complaint
+        code = f"[{complaint.code}] " if complaint.code else ""
+        words = f"{code}{complaint.text[:300]}" or text_of(error)
+        kind = busy_kind(complaint)
+        if isinstance(error, Client.ReadOnlyError):
+            self._selected = None
+            return Refused(words)
+        is_lost = isinstance(error, OSError | ValueError | ProtocolError | Client.AbortError)
+        if kind is OverQuota and storing and not is_lost:
+            return Refused(words)  # here it means that the mailbox is full
+        if kind:
+            return kind(f"{self.url.host} will not go on just now: {words}")
+        if is_lost:
+            lost = Dismissed if complaint.status == "BYE" else TemporaryError
+            return lost(f"lost the connection to {self.url.host}: {words}")
+        # Our commands are well formed, so a BAD is the session's fault, unless a new login gets it too.
+        is_new = complaint.status == "BAD" and complaint not in self._rejections
+        self._rejections.add(complaint)
+        if is_new or (complaint.status and not _still_serves(client)):
+            return Busy(f"{self.url.host} will not go on just now: {words}")
+        return refusal_kind(complaint)(words)
 
     def _drop(self) -> None:
-        hang_up(self._client)
+        if self._client:
+            self._client.hang_up()
+            self._next_login = time.monotonic() + SHORTEST_PAUSE
         self._client = self._selected = None
+
+
+def _still_serves(client: Client) -> bool:
+    try:
+        client.list_folders("", INBOX)
+    except (OSError, ValueError, Client.Error):
+        return False
+    return True
