@@ -99,7 +99,7 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
 
 def _mails(setup: Setup, intake: Intake, file_times: set[float]) -> Iterator[Mail]:
     """Also collects the arrival times that would show a message to have no date."""
-    for mail in intake.mails(setup.sources):
+    for mail in (mail for mail in intake.mails(setup.sources) if mail.label):
         if mail.alone and setup.corrections is not None:
             mail = mail._replace(alone=False)  # the user is not naming it now
         if mail.stamp is None and mail.order is None:

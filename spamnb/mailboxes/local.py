@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Container, Iterator
+from functools import cached_property
 
 from spamnb.errors import UsageError
 from spamnb.mailboxes import mail
-from spamnb.mailboxes.formats import DELETED, layout, maildir
+from spamnb.mailboxes.formats import DELETED, emlx, layout, maildir, mh
 from spamnb.mailboxes.formats.mail_file import MailFile
-from spamnb.mailboxes.labels.labeller import Decision, Labeller
+from spamnb.mailboxes.labels.labeller import INBOX, Decision, Labeller
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.standing import Known, Standing
+from spamnb.mailboxes.standing import Flags, Known, Standing
 from spamnb.mailboxes.tree import Directory, Inode, inode_of, regular_file, walk
-from spamnb.mailboxes.types import BOOKKEEPING, STDIN, Folder, Source, Survey, cause_of
+from spamnb.mailboxes.types import BOOKKEEPING, STDIN, Folder, NotMail, Source, Survey, cause_of
 
 LONE_MESSAGES = "single messages"
 
@@ -31,16 +32,21 @@ class LocalScan:
         self._path, self._survey, self._known, self._named = source.location, survey, known, named
         self._is_directory = self._path != STDIN and os.path.isdir(self._path)
         self._maildir = maildir.owner_of(self._path) if self._is_directory else None
-        self._labeller = Labeller(source, layout.own_name(self._maildir or self._path), labelled)
+        self._labeller = Labeller(source, layout.own_levels(self._maildir or self._path), labelled)
+        self._rows: dict[tuple[str, str | None, Flags], tuple[Folder, Standing | None]] = {}
+        self._incomplete: set[str] = set()  # paths at which a copy may have been missed
         if not self._is_directory:
             self._refuse_a_file_without_label(source)
 
     def __iter__(self) -> Iterator[Mail]:
         if not self._is_directory:
-            return self._named_file()
-        if self._maildir:
-            return self._maildir_folder(Directory(self._path, self._path, maildir_parts=(self._path,)))
-        return self._tree()
+            yield from self._named_file()
+        elif self._maildir:
+            self._incomplete.add(self._path)  # only one of cur/ and new/
+            yield from self._maildir_folder(Directory(self._path, self._path, maildir_parts=(self._path,)))
+        else:
+            yield from self._tree()
+        self._set_homes()
 
     def _refuse_a_file_without_label(self, source: Source) -> None:
         path = self._path
@@ -58,116 +64,178 @@ class LocalScan:
 
     def _named_file(self) -> Iterator[Mail]:
         path = self._path
-        mtime = os.path.getmtime(path) if path != STDIN and os.path.isfile(path) else time.time()
+        is_file = path != STDIN and os.path.isfile(path)
+        mtime = os.path.getmtime(path) if is_file else time.time()
         file = MailFile(path, mail.MAX_MESSAGE_BYTES)
+        if not is_file:
+            self._incomplete.add(path)
         if file.is_folder:
             yield from self._mbox(file, Directory(path, path), mtime)
         elif file.fault:
-            self._survey.problems.append((path, file.fault))
+            self._report(path, file.fault)
         else:
-            row = self._survey.folder(LONE_MESSAGES, *self._labeller.for_lone_message() or Decision())
+            row = self._survey.folder(LONE_MESSAGES, (self._labeller.for_lone_message() or Decision()).label)
             row.messages += 1
             data = file.first.data
             yield Mail(path, row.label, row.name, len(data), file.stamp, mtime, data, alone=True)
 
     def _tree(self) -> Iterator[Mail]:
-        rows_before = len(self._survey.folders)
-        for directory in walk(self._path, self._survey, self._named):
+        for directory in walk(self._path, self._report, self._named):
+            if directory.temporary:
+                self._survey.folder(directory.path, None, "temporary files")
             if directory.maildir_parts:
                 yield from self._maildir_folder(directory)
             yield from self._loose_files(directory)
-        if len(self._survey.folders) == rows_before:
-            self._survey.folder(self._path, *self._labeller.decide(()))
+        if not self._rows and self._path not in self._incomplete:
+            self._row(Directory(self._path, self._path))
 
     def _maildir_folder(self, directory: Directory) -> Iterator[Mail]:
         """Opens no file: a stat tells whether it is known, and the worker that reads it checks it."""
-        rows = Rows(self._survey, self._labeller, directory)
-        row = rows[None]
+        usual, usual_standing = self._row(directory)
         home = self._maildir or os.path.abspath(directory.path)
+        meanings = maildir.FlagLetters(home)
         # new/ is listed before cur/, so that a message on its way between them is not missed.
         listings = [(part, self._names_in(part)) for part in reversed(directory.maildir_parts)]
         for part, names in reversed(listings):
-            prefix = os.path.join(part, "")
+            prefix, is_new = os.path.join(part, ""), os.path.basename(os.path.abspath(part)) == "new"
             for name in names:
                 path = prefix + name
-                unique, flags = maildir.split_flags(name)
+                unique, letters = maildir.split_flags(name)
                 if name[0] == ".":
-                    self._survey.problems.append((path, BOOKKEEPING))
-                elif row.skipped:
+                    self._report(path, BOOKKEEPING)
+                elif usual_standing is None:
+                    usual.messages += 1
+                elif maildir.TRASHED_FLAG in letters:
+                    self._row(directory, DELETED)[0].messages += 1
+                elif status := regular_file(path, self._report):
+                    row, standing = self._row(directory, None, meanings.of_file(name, is_new=is_new))
                     row.messages += 1
-                elif maildir.TRASHED_FLAG in flags:
-                    rows[DELETED].messages += 1
-                elif status := regular_file(path, self._survey):
-                    row.messages += 1
-                    size = status.st_size
+                    size, mtime = status.st_size, status.st_mtime
                     place = place_of(row.label, home, unique, size, status.st_mtime_ns)
-                    if not self._known(place, Standing.NAMED):
+                    if standing is not None and not self._known(place, standing):
                         stamp = maildir.delivery_time(name)
-                        yield Mail(path, row.label, row.name, size, stamp, status.st_mtime, None, place)
+                        yield Mail(
+                            path, row.label, row.name, size, stamp, mtime, None, place, standing=standing
+                        )
 
     def _names_in(self, part: str) -> list[str]:
         try:
-            if part == self._path or inode_of(os.stat(part)) not in self._named:
-                return sorted(os.listdir(part))
+            before = os.stat(part)
+            if part != self._path and inode_of(before) in self._named:
+                self._incomplete.add(part)
+                return []
+            names = sorted(os.listdir(part))
+            if os.stat(part).st_mtime_ns != before.st_mtime_ns:  # a file renamed meanwhile may be missing
+                self._incomplete.add(part)
+            return names
         except OSError as error:
-            self._survey.problems.append((part, cause_of(error)))
-        return []
+            self._report(part, cause_of(error))
+            return []
 
     def _loose_files(self, directory: Directory) -> Iterator[Mail]:
         """The files outside cur/ and new/."""
-        rows = Rows(self._survey, self._labeller, directory)
         home = os.path.abspath(directory.path)
+        usual, sequences = self._decide(directory), mh.flags_in(directory.path, directory.files)
+        decisions = {Flags.NONE: usual}
         for name in directory.files:
             path = os.path.join(directory.path, name)
-            if layout.is_deleted_file(name):
-                rows[DELETED].messages += 1
-            elif (status := regular_file(path, self._survey)) and inode_of(status) not in self._named:
-                place = place_of(rows.usual.label, home, name, status.st_size, status.st_mtime_ns)
-                if self._known(place, Standing.NAMED):  # only a file of one message is known by such a place
-                    rows[None].messages += 1
-                    continue
-                file = MailFile(path, mail.MAX_MESSAGE_BYTES, in_program_store=directory.in_program_store)
-                if file.is_folder:
-                    yield from self._mbox(file, directory.mbox(name), status.st_mtime)
-                else:
-                    yield from self._message_file(file, rows, status.st_mtime, place)
-
-    def _message_file(self, file: MailFile, rows: "Rows", mtime: float, place: int) -> Iterator[Mail]:
-        if file.fault:
-            self._survey.problems.append((file.path, file.fault))
-            return
-        row = rows[DELETED if file.first.mark == DELETED else None]
-        row.messages += 1
-        if not row.skipped:
-            data = file.first.data
-            yield Mail(file.path, row.label, row.name, len(data), file.stamp, mtime, data, place)
+            if mh.is_deleted_file(name):
+                self._row(directory, DELETED)[0].messages += 1
+                continue
+            if not (status := regular_file(path, self._report)):
+                continue
+            if inode_of(status) in self._named:
+                self._incomplete.add(path)
+                continue
+            mark, flags = None, sequences.get(name, Flags.NONE)
+            if name.endswith(".emlx"):
+                mark, flags = emlx.notes_on(path, status.st_size)
+            standing = (decisions.get(flags) or decisions.setdefault(flags, usual.for_copy(flags))).standing
+            place = place_of(usual.label, home, name, status.st_size, status.st_mtime_ns)
+            # Only a file of one message is known by such a place.
+            if mark or (standing is not None and self._known(place, standing)):
+                self._row(directory, mark, flags)[0].messages += 1
+                continue
+            file = MailFile(path, mail.MAX_MESSAGE_BYTES, in_program_store=directory.in_program_store)
+            if file.is_folder:
+                yield from self._mbox(file, directory.mbox(name), status.st_mtime)
+            elif file.fault:
+                self._report(path, file.fault)
+            else:
+                row, standing = self._row(directory, DELETED if file.first.mark == DELETED else None, flags)
+                row.messages += 1
+                if standing is not None:
+                    data, stamp, mtime = file.first.data, file.stamp, status.st_mtime
+                    yield Mail(
+                        path, row.label, row.name, len(data), stamp, mtime, data, place, standing=standing
+                    )
 
     def _mbox(self, file: MailFile, directory: Directory, mtime: float) -> Iterator[Mail]:
-        rows = Rows(self._survey, self._labeller, directory)
-        for source, (data, stamp, mark, _, fault) in file.messages():
+        rows_before = len(self._rows)
+        for source, (data, stamp, mark, _, fault, flags) in file.messages():
             if fault:
-                self._survey.problems.append((source, fault))
+                self._report(source, fault, file.path)
                 continue
-            row = rows[mark]
+            row, standing = self._row(directory, mark, flags or Flags.NONE)
             row.messages += 1
-            if row.skipped:
+            if standing is None:
                 continue
             place = None if file.path == STDIN else place_of(row.label, data)
-            if place is None or not self._known(place, Standing.NAMED):
-                yield Mail(source, row.label, row.name, len(data), stamp, mtime, data, place)
-        if not rows:
-            self._survey.folder(directory.folder, *rows.usual)
+            if place is None or not self._known(place, standing):
+                yield Mail(
+                    source, row.label, row.name, len(data), stamp, mtime, data, place, standing=standing
+                )
+        if len(self._rows) == rows_before:
+            self._row(directory)
 
+    def _decide(self, directory: Directory, mark: str | None = None) -> Decision:
+        levels = [level for path in directory.below for level in layout.levels_of(path)]
+        if directory.below:
+            class_name: str | None = layout.folder_name(os.path.basename(directory.below[0]))
+            is_top = directory.has_dotted_folders or os.path.basename(directory.folder) == "Maildir"
+        else:
+            class_name = INBOX if directory.maildir_parts else None
+            is_top = not maildir.is_subfolder(self._maildir or self._path)
+        return self._labeller.decide(levels, mark, is_top=is_top, class_name=class_name)
 
-class Rows(dict[str | None, Folder]):
-    """Indexed by a message's mark, or by None. A row enters the survey when it is first asked for."""
+    def _row(
+        self, directory: Directory, mark: str | None = None, flags: Flags = Flags.NONE
+    ) -> tuple[Folder, Standing | None]:
+        """Where such a message is counted, and its standing. A row enters the survey when first asked for."""
+        key = directory.folder, mark, flags
+        if key not in self._rows:
+            users_keywords = bool(flags & (Flags.JUNK | Flags.NOT_JUNK)) and not self._a_filter_sets_keywords
+            label, skipped, standing = self._decide(directory, mark).for_copy(
+                flags, users_keywords=users_keywords
+            )
+            is_usual = (label, skipped) == self._decide(directory)[:2]
+            name = directory.folder if is_usual else f"{directory.folder} [{mark or 'marked'}]"
+            self._rows[key] = self._survey.folder(name, label, skipped), standing
+        return self._rows[key]
 
-    def __init__(self, survey: Survey, labeller: Labeller, directory: Directory) -> None:
-        self._survey, self._labeller, self._directory = survey, labeller, directory
-        self.usual = labeller.decide(directory.below, is_maildir=bool(directory.maildir_parts))
+    @cached_property
+    def _a_filter_sets_keywords(self) -> bool:
+        """Looks through all the folders, the first time that a message bears $Junk or $NotJunk."""
+        for directory in walk(self._maildir or self._path, lambda name, cause: None, ()):
+            meanings = maildir.FlagLetters(directory.path)
+            names = sorted(name for part in directory.maildir_parts for name in self._names_in(part))
+            if self._decide(directory).shows_a_filter(meanings.of_file(name, is_new=True) for name in names):
+                return True
+        return False
 
-    def __missing__(self, mark: str | None) -> Folder:
-        directory = self._directory
-        decision = self._labeller.decide(directory.below, mark, is_maildir=bool(directory.maildir_parts))
-        name = directory.folder if decision == self.usual else f"{directory.folder} [{mark}]"
-        return self.setdefault(mark, self._survey.folder(name, *decision))
+    def _report(self, name: str, cause: str, path: str | None = None) -> None:
+        self._survey.report(name, cause)
+        if not isinstance(cause, NotMail):
+            self._incomplete.add(path or name)
+
+    def _set_homes(self) -> None:
+        """A path at which something was missed spoils the nearest folder that holds it."""
+        folders = {os.path.abspath(folder) for folder, _, _ in self._rows}
+        spoiled = set()
+        for path in map(os.path.abspath, self._incomplete):
+            while path not in folders and path != os.path.dirname(path):
+                path = os.path.dirname(path)
+            spoiled.add(path)
+        for (folder, _, _), (row, standing) in self._rows.items():
+            if standing is not None and (home := os.path.abspath(folder)) not in spoiled:
+                row.home = home

@@ -1,7 +1,7 @@
 """How much the place and the flags of one copy of a message say about its label."""
 
-from collections.abc import Callable
-from enum import IntEnum
+from collections.abc import Callable, Iterable
+from enum import IntEnum, IntFlag, auto
 
 
 class Standing(IntEnum):
@@ -20,3 +20,37 @@ class Standing(IntEnum):
 
 # Told of each copy that a scan meets, by its place. It answers whether that copy need not be read.
 Known = Callable[[int, Standing], bool]
+
+
+class Flags(IntFlag):
+    """What a store has noted on one copy. A store that notes nothing thus holds read mail."""
+
+    NONE = 0
+    UNREAD = auto()
+    KEPT = auto()  # answered or flagged
+    JUNK = auto()
+    NOT_JUNK = auto()
+
+
+_IMAP_FLAGS = {
+    "\\answered": Flags.KEPT,
+    "\\flagged": Flags.KEPT,
+    "$junk": Flags.JUNK,
+    "junk": Flags.JUNK,
+    "$notjunk": Flags.NOT_JUNK,
+    "notjunk": Flags.NOT_JUNK,
+    "nonjunk": Flags.NOT_JUNK,
+}
+
+
+def flags_of(imap_flags: Iterable[str]) -> Flags:
+    """What the flags and keywords of a message mean, by their names in IMAP."""
+    names = {name.lower() for name in imap_flags}
+    flags = Flags.NONE if "\\seen" in names else Flags.UNREAD
+    for name in names:
+        flags |= _IMAP_FLAGS.get(name, Flags.NONE)
+    return flags
+
+
+def flags_from(*, read: object, kept: object) -> Flags:
+    return (Flags.NONE if read else Flags.UNREAD) | (Flags.KEPT if kept else Flags.NONE)

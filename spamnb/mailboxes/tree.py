@@ -2,65 +2,71 @@
 
 import os
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from spamnb.mailboxes.formats import layout, maildir
-from spamnb.mailboxes.types import BOOKKEEPING, SPECIAL_FILE, Survey, cause_of
+from spamnb.mailboxes.types import BOOKKEEPING, SPECIAL_FILE, cause_of
 
 Inode = tuple[int, int]
+Report = Callable[[str, str], None]  # is told the name and the cause of each problem
 
 
 class Directory(NamedTuple):
     path: str
     folder: str  # the path of the mail folder that it is, or is part of
-    below: tuple[str, ...] = ()  # the folders that lead to it from the one that the user named
+    below: tuple[str, ...] = ()  # the paths of the folders that lead to it from the one that the user named
     in_apple_mailbox: bool = False
     in_program_store: bool = False  # a file here that has no mail headers is not a document to learn
     files: tuple[str, ...] = ()
     maildir_parts: tuple[str, ...] = ()  # the paths of its cur/ and new/
+    has_dotted_folders: bool = False  # it is the top of a Maildir++
+    temporary: bool = False
 
     def mbox(self, name: str) -> "Directory":
         """The folder that an mbox file in this directory stands for."""
         path = os.path.join(self.path, name)
-        return self if self.in_apple_mailbox else Directory(path, path, (*self.below, name))
+        return self if self.in_apple_mailbox else Directory(path, path, (*self.below, path))
 
 
 def inode_of(status: os.stat_result) -> Inode:
     return status.st_dev, status.st_ino
 
 
-def regular_file(path: str, survey: Survey) -> os.stat_result | None:
+def regular_file(path: str, report: Report) -> os.stat_result | None:
     """The status of a file that can be read without waiting. Anything else is reported."""
     try:
         status = maildir.following_renames(os.stat, path)
     except OSError as error:
-        survey.problems.append((path, cause_of(error)))
+        report(path, cause_of(error))
         return None
     if stat.S_ISREG(status.st_mode):
         return status
-    survey.problems.append((path, SPECIAL_FILE))
+    report(path, SPECIAL_FILE)
     return None
 
 
-def walk(root: str, survey: Survey, named: Container[Inode]) -> Iterator[Directory]:
+def walk(root: str, report: Report, named: Container[Inode]) -> Iterator[Directory]:
     """Leaves out the directories in `named`: each of those is a source of its own, with its own label."""
     pending = [Directory(root, root, in_apple_mailbox=layout.is_apple_mailbox(root))]
     visited: set[Inode] = set()
     while pending:
         directory = pending.pop()
+        if directory.temporary:
+            yield directory
+            continue
         try:
             inode = inode_of(os.stat(directory.path))
             if directory.path != root:
                 if inode in visited or _links_back(directory.path, root):
-                    survey.problems.append((directory.path, "a link back into the same tree"))
+                    report(directory.path, "a link back into the same tree")
                     continue
                 if inode in named:
                     continue
             visited.add(inode)
-            directory, children = _listed(directory, survey)
+            directory, children = _listed(directory, report)
         except OSError as error:
-            survey.problems.append((directory.path, cause_of(error)))
+            report(directory.path, cause_of(error))
             continue
         yield directory
         pending += reversed(children)
@@ -74,7 +80,7 @@ def _links_back(path: str, root: str) -> bool:
     return os.path.commonpath(ends) in ends
 
 
-def _listed(directory: Directory, survey: Survey) -> tuple[Directory, list[Directory]]:
+def _listed(directory: Directory, report: Report) -> tuple[Directory, list[Directory]]:
     files: list[str] = []
     subfolders: list[str] = []
     with os.scandir(directory.path) as entries:
@@ -92,15 +98,19 @@ def _listed(directory: Directory, survey: Survey) -> tuple[Directory, list[Direc
             parts.append(path)
         elif name == "tmp":
             if not is_maildir:
-                survey.folder(path, None, "temporary files")
+                children.append(Directory(path, path, temporary=True))
         elif layout.is_bookkeeping_directory(name):
-            survey.problems.append((path, BOOKKEEPING))
+            report(path, BOOKKEEPING)
         elif directory.in_apple_mailbox and not layout.is_apple_mailbox(name):
             if name != "Attachments":
                 children.append(directory._replace(path=path))
         else:
-            below = (*directory.below, name)
+            below = (*directory.below, path)
             children.append(
                 Directory(path, path, below, layout.is_apple_mailbox(name), directory.in_program_store)
             )
-    return directory._replace(files=tuple(sorted(files)), maildir_parts=tuple(parts)), children
+    dotted = is_maildir and any(os.path.basename(child.path).startswith(".") for child in children)
+    listed = directory._replace(
+        files=tuple(sorted(files)), maildir_parts=tuple(parts), has_dotted_folders=dotted
+    )
+    return listed, children

@@ -45,6 +45,9 @@ class Survey:
             return row
         return self.folder(f"{name} [{skipped or label}]", label, skipped)
 
+    def report(self, name: str, cause: str) -> None:
+        self.problems.append((name, cause))
+
     @property
     def failures(self) -> list[tuple[str, str]]:
         """The problems other than the indexes and such that every mail folder holds."""

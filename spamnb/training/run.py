@@ -56,6 +56,7 @@ def train(
         mails = (
             mail._replace(alone=False) if mail.source in unspoken else mail
             for mail in intake.mails(sources, known=known)
+            if mail.label
         )
         first = next(mails, None)
         corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None

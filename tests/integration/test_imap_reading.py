@@ -36,7 +36,7 @@ def scanned(account, location=None, survey=None, **login):
     return list(scan_account(source, survey or Survey(), login=account.login._replace(**login)))
 
 
-def test_labels_come_from_flags_and_names_and_copies_are_left_out(account):
+def test_labels_come_from_flags_and_names(account):
     awkward = 'Sales "2024" & \\more/Größe'
     for folder in (awkward, "Pourriel", "Trash/Old", "Public/News", "NIL", "007"):
         account.create(folder)
@@ -48,8 +48,14 @@ def test_labels_come_from_flags_and_names_and_copies_are_left_out(account):
     account.mark_deleted("doomed", "INBOX")
     survey = Survey()
     labels = {name_of(mail.data): mail.label for mail in scanned(account, survey=survey)}
-    assert labels == {"INBOX": "ham", "awkward": "ham", "Nope": "spam", "Pourriel": "spam"}
-    assert sum(row.messages for row in survey.folders.values() if row.skipped) == 7
+    assert labels == {
+        "INBOX": "ham",
+        "awkward": "ham",
+        "Nope": "spam",
+        "Pourriel": "spam",
+        "Everything": "ham",
+    }
+    assert sum(row.messages for row in survey.folders.values() if row.skipped) == 6
     assert not survey.problems
 
 

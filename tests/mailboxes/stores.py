@@ -42,6 +42,14 @@ class Found(NamedTuple):
         return {one.source: one.label for one in self.mail}
 
     @property
+    def standings(self):
+        return {one.source: (one.label, one.standing.name) for one in self.mail}
+
+    @property
+    def homes(self):
+        return {name for name, row in self.survey.folders.items() if row.home}
+
+    @property
     def contents(self):
         return [one.read() for one in self.mail]
 

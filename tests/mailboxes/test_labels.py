@@ -22,7 +22,7 @@ def test_the_working_directory_is_labelled_by_its_real_name(here, monkeypatch):
 
 def test_junk_inside_a_folder_given_as_ham_is_skipped_and_reported(maildir):
     result = found(Source("m", "ham"))
-    assert result.labels == {"m/cur/1": "ham", "m/.Bad/cur/3": "ham"}
+    assert result.labels == {"m/cur/1": "ham", "m/.Bad/cur/3": "ham", "m/.Trash/cur/4": None}
     assert result.rows["m/.Junk"] == ("filed as spam, but inside a folder given as ham", 1)
 
 
@@ -34,7 +34,10 @@ def test_an_explicit_label_wins_for_the_folder_named(maildir, folder):
 @pytest.mark.parametrize("inner", ["m/.Bad", "m/.Bad/cur"])
 def test_a_source_inside_another_is_read_once_under_its_own_label(maildir, inner):
     result = found(Source("m", "ham"), Source(inner, "spam"))
-    assert [(one.source, one.label) for one in result.mail] == [("m/cur/1", "ham"), ("m/.Bad/cur/3", "spam")]
+    assert [(one.source, one.label) for one in result.mail if one.label] == [
+        ("m/cur/1", "ham"),
+        ("m/.Bad/cur/3", "spam"),
+    ]
 
 
 def test_a_folder_given_under_both_labels_gets_two_rows(maildir):
@@ -64,12 +67,17 @@ def test_by_folder_makes_a_class_of_each_subfolder(here):
     write(here / "t", ["loose.eml", "sci.med/1", "work/2024/2", "Trash/3"])
     write(here / "t", {"bills.mbox": mbox(message())})
     result = found(Source("t", kind="by-folder"))
-    assert result.labels == {"t/bills.mbox": "bills", "t/sci.med/1": "sci.med", "t/work/2024/2": "work"}
+    assert result.labels == {
+        "t/Trash/3": None,
+        "t/bills.mbox": "bills",
+        "t/sci.med/1": "sci.med",
+        "t/work/2024/2": "work",
+    }
     assert result.rows["t"] == ("not in a subfolder", 1)
 
 
 def test_by_folder_calls_the_top_of_a_maildir_inbox(maildir):
-    assert list(found(Source("m", kind="by-folder")).labels.values()) == ["INBOX", "Bad", "Junk"]
+    assert list(found(Source("m", kind="by-folder")).labels.values()) == ["INBOX", "Bad", "Junk", None]
 
 
 def test_by_folder_refuses_a_file(maildir):

@@ -32,7 +32,8 @@ def test_takeout_messages_are_filed_by_their_gmail_labels(here, labels, taken_as
     name = "All mail Including Spam and Trash.mbox"
     result = found(write(here, {name: mbox(gmail(labels))}) / name)
     assert list(result.rows.values()) == [(taken_as, 1)]
-    assert [one.label for one in result.mail] == [taken_as] * (taken_as in ("ham", "spam"))
+    read_as = {"ham": ["ham"], "spam": ["spam"], "trash": [None], "sent": [None]}
+    assert [one.label for one in result.mail] == read_as.get(taken_as, [])
 
 
 def test_a_forged_gmail_label_cannot_turn_junk_into_ham(here):
@@ -62,7 +63,7 @@ def test_a_thunderbird_profile_gives_its_live_messages(here):
         "Sent": ("sent", 1),
         "Trash": ("trash", 0),
     }
-    assert result.contents == [live] * 3
+    assert result.contents == [live] * 4
 
 
 def test_an_mbox_of_an_imap_server_loses_its_deleted_and_internal_messages(here):

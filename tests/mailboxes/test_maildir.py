@@ -20,6 +20,8 @@ def test_a_maildir_is_labelled_by_folder_and_what_is_skipped_is_counted(here):
         ("m/new/c", "ham"),
         ("m/.Junk/cur/e;2,", "spam"),
         ("m/.Lists.spamassassin-users/cur/i", "ham"),
+        ("m/.Trash/cur/g", None),
+        ("m/.Trash.Junk/cur/h", None),
     ]
     assert result.rows == {
         "m": ("ham", 2),
@@ -41,13 +43,22 @@ def test_mbsync_and_offlineimap_trees_are_understood(here):
         "m/INBOX.Junk/cur/1": "spam",
         "m/[Gmail]/Spam/cur/1": "spam",
         "m/[Gmail].Spam/cur/1": "spam",
+        "m/[Gmail]/All Mail/cur/1": "ham",
+        "m/[Gmail].Starred/cur/1": "ham",
     }
 
 
-def test_the_dot_of_a_domain_name_starts_no_subfolder(here):
+def test_a_dot_starts_a_subfolder_only_in_a_store_that_uses_it_so_and_not_in_a_domain(here):
     labels = {
         "spam.org list": "ham",
         ".Lists.trash.net": "ham",
+        "spam.de list": "ham",
+        "Lists.spam.de": "ham",
+        ".Lists.spam.de": "ham",
+        "Junk.Rescued": "ham",
+        ".Junk.Rescued": "ham",
+        "Spam.Research": "ham",
+        "Lists.Junk": "spam",
         ".Junk.network": "spam",
         ".Junk.x.com": "spam",
     }

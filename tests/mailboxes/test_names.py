@@ -10,7 +10,7 @@ from spamnb.mailboxes.labels.names import decoded, role_of, role_of_path
 EXAMPLES = {
     "spam": "Junk|SPAM|spam_2|Junk E-mail|Junk-E-Mail|Bulk Mail|Courrier indésirable|Спам|迷惑メール|"
     "Courrier ind&AOk-sirable|&BCEEPwQwBDw-|&j,dg0TDhMPww6w-|missed-spam|LearnAsSpam|Spam 2023|"
-    "Correo no deseado",
+    "Correo no deseado|Spambox|Spam Quarantine",
     "ham": "ham|easy_ham|hard_ham_2|not-spam|NotSpam|non_spam|Not Junk|Kein Spam|INBOX",
     "trash": "Trash|Deleted Items|Gel&APY-schte Elemente|КОРЗИНА|ゴミ箱|ÇÖP KUTUSU",
     "sent": "Sent|sent-mail-jan-2020|Éléments envoyés|已发送",

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from spamnb.mailboxes.standing import Flags
+
 DELETED = "deleted"
 
 
@@ -10,6 +12,7 @@ class Stored(NamedTuple):
 
     data: bytes
     stamp: float | None = None
-    mark: str | None = None  # DELETED, or where Gmail filed it: "spam", "trash", "sent", "drafts", "chats"
+    mark: str | None = None  # DELETED, or where Gmail filed it, such as "spam", "trash" or "inbox"
     in_mbox: bool = False
     fault: str | None = None  # why there is no data
+    flags: Flags | None = None  # None: the container has noted nothing on it

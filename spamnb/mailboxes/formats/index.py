@@ -14,7 +14,7 @@ from spamnb.settings import HAM, SPAM
 
 def scan_index(index: str, survey: Survey, labelled: bool, known: Known) -> Iterator[Mail]:
     for number, label, path in _entries(index, survey):
-        if not (status := regular_file(path, survey)):
+        if not (status := regular_file(path, survey.report)):
             continue
         row = survey.folder(f"{index} [{label}]", label if labelled else None)
         row.messages += 1

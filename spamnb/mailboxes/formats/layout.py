@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Collection
 
-from spamnb.mailboxes.labels.names import decoded, role_of
+from spamnb.mailboxes.labels import known_names
+from spamnb.mailboxes.labels.names import decoded, is_among, role_of
 
 _COMPRESSED = r"(?:\.(?:gz|bz2|xz))?"
 _SUFFIXES = re.compile(rf"(?i)(?:\.(?:mbox|mbx|mbs|sbd|eml|(?:partial\.)?emlx|txt))*{_COMPRESSED}\Z")
 _MESSAGE_FILE = re.compile(rf"(?i)\.emlx?{_COMPRESSED}\Z")
 _MBOX_FILE = re.compile(rf"(?i)(?:\Ambox|\.mbox|\.mbx|\.mbs){_COMPRESSED}\Z")
-_LEVEL_DOT = re.compile(r"\.(?!(?:com|net|org)\b)")  # not the one in "spam.org list"
-_DELETED_MH_FILE = re.compile(r"[,#][0-9]+")
+_DOMAIN = r"[a-z0-9-]+\.(?:[a-z]{2}|com|net|org|edu|gov|info)\b"
+_LEVEL = re.compile(rf"(?:(?<![\w-]){_DOMAIN}|[^.])+")  # the dot in "spam.de list" starts none
 _BOOKKEEPING_FILE = re.compile(
     r"(?is)\..*|dovecot[-.].*|courier(?:imap|pop).*|cyrus\.(?:index|cache|header|squat)"
     r"|maildirfolder|subscriptions|maildirsize|table_of_contents|thumbs\.db|desktop\.ini|cmds|filterlog\.html"
@@ -22,10 +23,11 @@ _BOOKKEEPING_DIRECTORY = re.compile(
 )
 
 
-def own_name(path: str) -> str:
-    """The entry that names the folder at this path. Apple Mail exports Junk as "Junk.mbox/mbox"."""
-    parent, name = os.path.split(os.path.abspath(path))
-    return os.path.basename(parent) if name == "mbox" and is_apple_mailbox(parent) else name
+def own_levels(path: str) -> list[str]:
+    """The levels in the name of the folder at this path. Apple Mail exports Junk as "Junk.mbox/mbox"."""
+    path = os.path.abspath(path)
+    parent, name = os.path.split(path)
+    return levels_of(parent if name == "mbox" and is_apple_mailbox(parent) else path)
 
 
 def folder_name(entry: str) -> str:
@@ -33,10 +35,20 @@ def folder_name(entry: str) -> str:
     return decoded(_SUFFIXES.sub("", entry, count=1).removeprefix(".")) or entry
 
 
-def levels_of(entry: str) -> list[str]:
-    """The nested folders that one name stands for, as in ".Lists.Junk" or "INBOX.Junk"."""
+def levels_of(path: str) -> list[str]:
+    """The nested folders that the name of a file or directory stands for."""
+    directory, entry = os.path.split(path)
     name = folder_name(entry)
-    return [name] if role_of(name) else _LEVEL_DOT.split(name)
+    levels = _LEVEL.findall(name)
+    if len(levels) < 2 or role_of(name):
+        return [name]
+    dots_separate = (
+        entry.startswith(".")  # Maildir++
+        or is_among(f"{known_names.INBOX}, {known_names.GMAIL}", levels[0])  # a server's names, flattened
+        or (directory and os.path.isdir(os.path.join(directory, levels[0], "cur")))  # beside its parent
+        or role_of(levels[-1])  # "ann.spam" is spam, whatever its dot is
+    )
+    return levels if dots_separate else [name]
 
 
 def is_message_file(path: str) -> bool:
@@ -49,10 +61,6 @@ def is_named_like_mbox(path: str) -> bool:
     if _MBOX_FILE.search(name) or os.path.exists(f"{path}.msf"):
         return True
     return not name[-1:].isdigit() and role_of(re.sub(rf"{_COMPRESSED}\Z", "", name)) is not None
-
-
-def is_deleted_file(name: str) -> bool:
-    return _DELETED_MH_FILE.fullmatch(name) is not None
 
 
 def is_bookkeeping_file(name: str) -> bool:

@@ -4,14 +4,20 @@ import os
 import re
 import time
 from collections.abc import Callable, Container
+from contextlib import suppress
 from functools import lru_cache
+from string import ascii_lowercase
 from typing import TypeVar
+
+from spamnb.mailboxes.standing import Flags, flags_of
 
 PARTS = ("cur", "new")
 TRASHED_FLAG = "T"
 
 _Result = TypeVar("_Result")
 _DELIVERY_TIME = re.compile(r"[0-9]{9,10}(?=[._])")
+_SYSTEM_FLAGS = {"S": "\\Seen", "R": "\\Answered", "F": "\\Flagged"}
+_KEYWORD_LINE = re.compile(r"(?m)^(1?[0-9]|2[0-5]) +(\S+)")
 _CLOCK_TICK_NS = 50_000_000
 
 
@@ -28,10 +34,35 @@ def owner_of(directory: str) -> str | None:
     return parent if is_maildir(siblings) else None
 
 
+def is_subfolder(directory: str) -> bool:
+    """Whether this is one of the folders inside a Maildir."""
+    return os.path.isdir(os.path.join(os.path.dirname(os.path.abspath(directory)), "cur"))
+
+
 def split_flags(name: str) -> tuple[str, str]:
     """The part of a file name that never changes, and its flags."""
     unique, _, flags = name.rpartition("2,")
     return (unique[:-1], flags) if unique.endswith((":", ";", "!")) else (name, "")
+
+
+class FlagLetters(dict[str, Flags]):
+    """What the letters that end a file name mean in one folder. Dovecot lists its keywords for a to z."""
+
+    def __init__(self, folder: str) -> None:
+        path, lines = os.path.join(folder, "dovecot-keywords"), []
+        if os.path.isfile(path):
+            # If it is unreadable, it is reported with the folder's other files.
+            with suppress(OSError), open(path, errors="replace") as file:
+                lines = _KEYWORD_LINE.findall(file.read())
+        self._names = _SYSTEM_FLAGS | {ascii_lowercase[int(number)]: name for number, name in lines}
+
+    def __missing__(self, letters: str) -> Flags:
+        return self.setdefault(letters, flags_of(self._names.get(letter, "") for letter in letters))
+
+    def of_file(self, name: str, *, is_new: bool) -> Flags:
+        """Thunderbird and some scripts fill cur/ with names that have no place for flags."""
+        unique, letters = split_flags(name)
+        return self[letters] if is_new or unique != name else Flags.NONE
 
 
 def delivery_time(name: str) -> float | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from spamnb.mailboxes.formats import Stored
 from spamnb.mailboxes.formats.envelope import ENTRY_START, open_envelope
-from spamnb.mailboxes.formats.marks import mark_in
+from spamnb.mailboxes.formats.marks import notes_in
 from spamnb.mailboxes.formats.sniffing import why_not_text
+from spamnb.mailboxes.standing import Flags
 from spamnb.mailboxes.types import cause_of, not_mail, too_large
 
 _SEPARATOR = re.compile(rb"\n" + ENTRY_START)
@@ -19,6 +20,7 @@ _GAP = re.compile(rb"(?:\r?\n){0,3}")
 def messages(blocks: Iterator[bytes], limit: int) -> Iterator[Stored]:
     """The messages of an mbox whose first block starts at an envelope line."""
     window = _Window(blocks, limit)
+    unnoted = None
     while window.fill(1):
         entry, header_end = window.take_entry()
         if not entry:
@@ -26,7 +28,11 @@ def messages(blocks: Iterator[bytes], limit: int) -> Iterator[Stored]:
             continue
         data, stamp = open_envelope(entry)
         description = why_not_text(data)
-        yield Stored(data, stamp, mark_in(entry[:header_end]), True, description and not_mail(description))
+        mark, flags = notes_in(entry[:header_end])
+        if flags is not None:
+            unnoted = Flags.UNREAD  # what follows a mail program's notes has arrived since it ran
+        fault = description and not_mail(description)
+        yield Stored(data, stamp, mark, True, fault, unnoted if flags is None else flags)
 
 
 class _Window:

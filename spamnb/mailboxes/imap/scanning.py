@@ -31,7 +31,7 @@ class AccountScan:
         with self._session:
             self._session.check()  # the sources before this one may have taken hours
             for folder, decision in self._decisions.items():
-                row = self._survey.folder(self._url.of_folder(folder.name), *decision)
+                row = self._survey.folder(self._url.of_folder(folder.name), decision.label, decision.skipped)
                 try:
                     if row.skipped:
                         row.messages += self._session.count(folder)
@@ -44,7 +44,7 @@ class AccountScan:
         self, folders: list[ServerFolder], source: Source, labelled: bool
     ) -> dict[ServerFolder, Decision]:
         if not self._url.folder:
-            labeller = Labeller(source, "", labelled)
+            labeller = Labeller(source, (), labelled)
             return {
                 folder: Decision(skipped=folder.skipped)
                 if folder.skipped
@@ -52,7 +52,7 @@ class AccountScan:
                 for folder in folders
             }
         named = self._named_among(folders)
-        labeller = Labeller(source, ".".join(named.levels), labelled)
+        labeller = Labeller(source, named.levels, labelled)
         if source.kind != "by-folder":
             return {named: labeller.decide(())}
         depth = len(named.levels)

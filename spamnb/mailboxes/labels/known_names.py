@@ -1,7 +1,8 @@
 """What mail programs and people call their special folders. Case, accents and punctuation do not matter."""
 
 SPAM = """
-    spam, spams, junk, junkmail, spamtrap, caughtspam, bulk, bulk mail, bulk email, bulk e-mail,
+    spam, spams, junk, junkmail, spambox, junkbox, spamfolder, spamordner, spamtrap, caughtspam,
+    bulk, bulk mail, bulk email, bulk e-mail,
     unsolicited, phishing, courrier indésirable, courriers indésirables, indésirables, indésirable,
     éléments indésirables, pourriel, pourriels, spamverdacht, unerwünscht, unerwünschte e-mails,
     correo no deseado, no deseado, no deseados, correo basura, posta indesiderata, indesiderata,
@@ -16,12 +17,15 @@ SPAM = """
     垃圾信件, 스팸, 스팸함, 스팸편지함, 스팸메일함,
     정크, 정크 메일
 """
-HAM = """
-    ham, hams, good, legit, legitimate, nonspam, notspam, nospam, notjunk, nonjunk, false positives,
-    false positive, inbox, boîte de réception, posteingang, bandeja de entrada, recibidos,
+INBOX = """
+    inbox, boîte de réception, posteingang, bandeja de entrada, recibidos,
     posta in arrivo, caixa de entrada, postvak in, inkorg, indbakke, innboks, saapuneet, odebrane,
     doručená pošta, gelen kutusu, входящие, вхідні, 受信トレイ, 受信箱, 收件箱,
     收件匣, 받은편지함
+"""
+HAM = f"""
+    ham, hams, good, legit, legitimate, nonspam, notspam, nospam, notjunk, nonjunk, false positives,
+    false positive, rescued, released, {INBOX}
 """
 TRASH = """
     trash, trashcan, bin, recycle bin, wastebasket, deleted, deleted items, deleted messages,
@@ -58,24 +62,34 @@ VIRTUAL = """
     all mail, tous les messages, alle nachrichten, tutti i messaggi, todos os e-mails, todo o correio,
     alle e-mail, вся почта, すべてのメール, 所有邮件, 所有郵件, 전체보관함
 """
+STARRED = """
+    starred, flagged, suivis, markiert, destacados, speciali, com estrela, met ster, помеченные,
+    スター付き, 已加星标, 별표편지함
+"""
+# Proton Bridge shows each label as a folder inside this one.
+LABELS = "labels"
 # Views too, but only inside Gmail's own folder: elsewhere people file mail under such names.
 GMAIL = "gmail, google mail"
 GMAIL_VIEWS = """
-    important, starred, chats, importants, suivis, wichtig, markiert, todos, importantes, destacados,
-    importanti, speciali, importante, com estrela, belangrijk, met ster, важное, помеченные,
-    重要, スター付き, 已加星标, 중요, 별표편지함
+    important, importants, wichtig, todos, importantes, importanti, importante, belangrijk, важное,
+    重要, 중요
+"""
+UNREAD = """
+    unread, non lus, non lu, ungelesen, no leídos, no leído, da leggere, não lidas, não lida, ongelezen,
+    непрочитанные, 未読, 未读, 읽지않음
 """
 CHATS = "chat, chats, tchat, tchats, чат, чаты, チャット, 聊天, 聊天记录, 即時通訊, 채팅"
 
 # Words that may stand beside a name without changing what it means.
 DATES = """
-    old, jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec, january, february, march, april,
+    old, bak, backup,
+    jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec, january, february, march, april,
     june, july, august, september, october, november, december
 """
 QUALIFIERS = """
     e, mail, mails, email, emails, message, messages, items, folder, box, archive, archived, my, new,
     is, as, trap, reported, easy, hard, missed, caught, learn, learned, train, training, test, sample,
     samples, confirmed, certain, definite, known, likely, probable, probably, possible, suspected,
-    maybe, almost, certainly
+    maybe, almost, certainly, quarantine, quarantined, quarantäne, quarantaine
 """
 NEGATIONS = "not, non, no, kein, nicht, pas, не"

@@ -1,59 +1,115 @@
-"""Decides, for each folder of a source, its label or why it is skipped."""
+"""Decides the label and the standing of each folder of a source, and of each copy of a message in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamnb.mailboxes.formats.layout import folder_name, levels_of
-from spamnb.mailboxes.labels.names import SKIPPED_ROLES, role_of_path
+from spamnb.mailboxes.labels.names import SKIPPED_ROLES, is_inbox, role_of_path
+from spamnb.mailboxes.standing import Flags, Standing
 from spamnb.mailboxes.types import Source
 from spamnb.settings import HAM, SPAM
 from spamnb.text import printable
 
 INBOX = "INBOX"
+# Marks that say where good mail is, and so bear on its standing alone.
+IN_INBOX, ARCHIVED = "inbox", "archived"
+
+_READ_WITHOUT_LABEL = {"trash": Standing.TRASH, "sent": Standing.SENT}
+_KEYWORDS = Flags.JUNK | Flags.NOT_JUNK
+_TELLTALE_RUN = 3
 
 
 class Decision(NamedTuple):
     label: str | None = None
-    skipped: str | None = None
+    skipped: str | None = None  # why its mail is not learned
+    standing: Standing | None = None  # None: its mail is not even read
+
+    def for_copy(self, flags: Flags, *, users_keywords: bool = False) -> "Decision":
+        """The decision for one message of the folder.
+
+        $Junk and $NotJunk count only with `users_keywords`: if no folder `shows_a_filter`.
+        """
+        if self.standing not in (Standing.READ, Standing.JUNK):
+            return self
+        if users_keywords and flags & ~Flags.KEPT == Flags.NOT_JUNK:
+            return Decision(HAM, None, Standing.MARKED)
+        if self.standing == Standing.JUNK:
+            return self
+        if users_keywords and flags == Flags.JUNK:
+            return Decision(SPAM, None, Standing.MARKED)
+        if flags & Flags.KEPT:
+            return self._replace(standing=Standing.FILED)
+        # Having opened what a filter took for junk does not vouch for it.
+        return self._replace(standing=Standing.UNREAD) if flags & (Flags.UNREAD | Flags.JUNK) else self
+
+    def shows_a_filter(self, in_order_of_arrival: Iterable[Flags]) -> bool:
+        """Whether a program, and not the user, sets $Junk and $NotJunk in this folder's account.
+
+        It marks mail that nobody has opened, and message after message as what its folder says anyway.
+        """
+        needless, run = Flags.JUNK if self.label == SPAM else Flags.NOT_JUNK, 0
+        for flags in in_order_of_arrival:
+            run = run + 1 if flags & needless else 0
+            if run == _TELLTALE_RUN or (flags & _KEYWORDS and flags & Flags.UNREAD):
+                return True
+        return False
 
 
 class Labeller:
-    def __init__(self, source: Source, own_name: str, labelled: bool) -> None:
-        self._given, self._by_folder = source.label, source.kind == "by-folder"
-        self._own_name, self._labelled = own_name, labelled
+    """Folders are given as their levels, outermost first: only a store knows what separates them."""
 
-    def decide(self, below: Sequence[str], mark: str | None = None, *, is_maildir: bool = False) -> Decision:
-        """`below` leads from the named folder to this one; `mark` is a container's note on a message."""
-        role = self._effective_role(below, mark)
+    def __init__(self, source: Source, own_levels: Sequence[str], labelled: bool) -> None:
+        self._given, self._by_folder = source.label, source.kind == "by-folder"
+        self._own_levels, self._labelled = own_levels, labelled
+
+    def decide(
+        self,
+        below: Sequence[str],
+        mark: str | None = None,
+        *,
+        is_top: bool = False,
+        class_name: str | None = None,
+    ) -> Decision:
+        """`below` leads from the named folder to this one; `mark` is a container's note on a message.
+
+        The top of a store is its inbox, unless its name says more. `class_name` is the folder's class
+        when there is one for each subfolder, if that is not its first level.
+        """
+        role = self._effective_role(below, None if mark in (IN_INBOX, ARCHIVED) else mark)
+        if role == "virtual":
+            if self._labelled and not self._by_folder and self._given in (None, HAM):
+                return Decision(HAM, None, Standing.VIEW)
+            return Decision(skipped="copies of other folders")
         if role not in (None, HAM, SPAM):
-            return Decision(skipped="copies of other folders" if role == "virtual" else role)
+            return Decision(None, role, _READ_WITHOUT_LABEL.get(role) if self._labelled else None)
         if not self._labelled:
-            return Decision()
+            return _named(None)
         if self._by_folder:
-            if below or is_maildir:
-                return Decision(printable(folder_name(below[0])) if below else INBOX)
-            return Decision(skipped="not in a subfolder")
-        if self._given is None:
-            return Decision(role or HAM)
-        if role and (role == SPAM) != (self._given == SPAM):
-            return Decision(skipped=f"filed as {role}, but inside a folder given as {self._given}")
-        return Decision(self._given)
+            name = class_name or next(iter(below), None)
+            return _named(printable(name)) if name else Decision(skipped="not in a subfolder")
+        if self._given:
+            if role and (role == SPAM) != (self._given == SPAM):
+                return Decision(skipped=f"filed as {role}, but inside a folder given as {self._given}")
+            return _named(self._given)
+        if role == SPAM:
+            return Decision(SPAM, None, Standing.JUNK)
+        innermost = ["", *self._own_levels, *below][-1]
+        in_inbox = mark == IN_INBOX or (mark != ARCHIVED and (is_inbox(innermost) or (is_top and not role)))
+        return Decision(HAM, None, Standing.READ if in_inbox else Standing.FILED)
 
     def for_lone_message(self) -> Decision | None:
         """None if nothing says what a message that the user named is."""
         if not self._labelled:
-            return Decision()
-        label = self._given or _role([self._own_name])
-        return Decision(label) if self._given or label in (HAM, SPAM) else None
+            return _named(None)
+        label = self._given or role_of_path(self._own_levels)
+        return _named(label) if self._given or label in (HAM, SPAM) else None
 
     def _effective_role(self, below: Sequence[str], mark: str | None) -> str | None:
-        own_role = _role([self._own_name])
         names_decide = self._labelled and self._given is None and not self._by_folder
         # Otherwise the user's word overrules what the named folder is, even where its messages repeat it.
-        overruled = None if names_decide else own_role
-        role = _role(below if overruled else [self._own_name, *below])
-        return mark if mark not in (None, overruled) and role not in SKIPPED_ROLES else role
+        overruled = None if names_decide else role_of_path(self._own_levels)
+        role = role_of_path(below if overruled else [*self._own_levels, *below])
+        return mark if mark not in (None, overruled) and role not in SKIPPED_ROLES - {"virtual"} else role
 
 
-def _role(entries: Sequence[str]) -> str | None:
-    return role_of_path([level for entry in entries for level in levels_of(entry)])
+def _named(label: str | None) -> Decision:
+    return Decision(label, None, Standing.NAMED)

@@ -5,20 +5,21 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from spamnb.mailboxes.labels import known_names
 
-Role = Literal["spam", "ham", "trash", "sent", "drafts", "virtual"]
+Role = Literal["spam", "ham", "trash", "sent", "drafts", "chats", "virtual"]
 
 _CLASS_NAMES: dict[Role, str] = {"spam": known_names.SPAM, "ham": known_names.HAM}
 _SKIPPED_NAMES: dict[Role, str] = {
     "trash": known_names.TRASH,
     "sent": known_names.SENT,
     "drafts": known_names.DRAFTS,
-    "virtual": known_names.VIRTUAL,
+    "virtual": f"{known_names.VIRTUAL}, {known_names.STARRED}",
 }
-SKIPPED_ROLES = frozenset(_SKIPPED_NAMES)
+SKIPPED_ROLES = frozenset({*_SKIPPED_NAMES, "chats"})
 
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -43,18 +44,23 @@ def role_of(name: str) -> Role | None:
 
 def role_of_path(components: Sequence[str]) -> Role | None:
     """The role of a nested folder. All inside a skipped folder is skipped; else the innermost role wins."""
-    role, parent = None, ""
-    for name in components:
-        if _is_among(known_names.GMAIL, parent) and _is_among(known_names.GMAIL_VIEWS, name):
-            return "virtual"
-        role, parent = role_of(name) or role, name
+    role: Role | None = None
+    for parent, name in pairwise(["", *components]):
+        role = role_of(name) or _role_inside(parent, name) or role
         if role in SKIPPED_ROLES:
             break
     return role
 
 
-def is_chat_label(label: str) -> bool:
-    return _is_among(known_names.CHATS, label)
+def _role_inside(parent: str, name: str) -> Role | None:
+    if is_among(known_names.GMAIL, parent) and is_among(known_names.CHATS, name):
+        return "chats"
+    in_gmail = is_among(known_names.GMAIL, parent) and is_among(known_names.GMAIL_VIEWS, name)
+    return "virtual" if in_gmail or is_among(known_names.LABELS, parent) else None
+
+
+def is_inbox(name: str) -> bool:
+    return is_among(known_names.INBOX, name)
 
 
 def decoded(name: str) -> str:
@@ -79,7 +85,8 @@ def _spellings(names: str) -> frozenset[str]:
     return frozenset("".join(_words(name)) for name in names.split(","))
 
 
-def _is_among(names: str, name: str) -> bool:
+def is_among(names: str, name: str) -> bool:
+    """Whether a name is in one of the lists of known_names."""
     return bool(name) and "".join(_words(decoded(name))) in _spellings(names)
 
 
