@@ -2,13 +2,19 @@
 
 import logging
 import multiprocessing
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
 
-from spamnb.batch.rounds import Result, in_rounds
+from joblib import Parallel, delayed, parallel_config
+
 from spamnb.errors import SpamnbError, TemporaryError, UsageError
 from spamnb.mailboxes import Mail
+
+Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 # joblib never hears of a task that Dask gave up on, so without a limit it would wait for ever.
@@ -16,19 +22,14 @@ _STALL_SECONDS = 120
 
 
 def on_cluster(
-    job: Callable[[list[Mail]], Result], batches: Iterator[list[Mail]], address: str
+    job: Callable[[list[Mail]], Result], batches: Iterator[list[Mail]], address: str, ahead_a_thread: int
 ) -> Iterator[Result]:
     try:
         from distributed import Client
     except ImportError:
         raise UsageError("--cluster needs Dask: pip install 'spamnb[cluster]'") from None
-    from joblib._dask import DaskDistributedBackend
-
-    class Backend(DaskDistributedBackend):  # type: ignore[misc]
-        def effective_n_jobs(self, n_jobs: int) -> int:
-            """Told of just one worker thread, joblib would quietly do the work here."""
-            return n_jobs
-
+    # When a run is cut short, joblib warns of the results that nobody read.
+    warnings.filterwarnings("ignore", module=r"joblib\.parallel")
     # Dask logs a traceback for each lost connection; the errors below say what matters.
     for logger in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
@@ -37,13 +38,23 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise TemporaryError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        jobs = sum(client.nthreads().values())
-        if not jobs:
-            raise TemporaryError(f"the Dask cluster at {address} has no workers")
-        loaded = ([_loaded(mail) for mail in batch] for batch in batches)
+        running: Iterable[Result] = ()
         try:
-            yield from in_rounds(job, loaded, max(jobs, 2), lambda: Backend(client=client), _STALL_SECONDS)
-        except (multiprocessing.TimeoutError, CancelledError):
+            # joblib would run ahead of its reader without limit, so it gets two rounds of batches at a time.
+            while True:
+                if not (threads := sum(client.nthreads().values())):
+                    raise TemporaryError(f"the Dask cluster at {address} has no workers")
+                if not (some := list(islice(batches, threads * ahead_a_thread // 2))):
+                    break
+                with parallel_config("dask", client=client):
+                    parallel = Parallel(
+                        return_as="generator", pre_dispatch="all", batch_size=1, timeout=_STALL_SECONDS
+                    )
+                started = parallel(delayed(job)(list(map(_loaded, batch))) for batch in some)
+                yield from running
+                running = started
+            yield from running
+        except (multiprocessing.TimeoutError, CancelledError, OSError):
             raise TemporaryError(
                 f"the Dask cluster at {address} stopped giving results; "
                 "check that it is running, and that its workers have this version of spamnb"

@@ -13,6 +13,8 @@ BATCH_MESSAGES = 128
 _BATCH_BYTES = 4_000_000
 _BATCHES_WORTH_PROCESSES = 8
 _MOST_DEFAULT_JOBS = 8
+# Some half a second of work for each worker, to get on with while the caller is busy with a result.
+_BATCHES_AHEAD_A_JOB = 12
 
 
 class Workers(NamedTuple):
@@ -23,18 +25,21 @@ class Workers(NamedTuple):
 
     def run(self, job: Callable[[list[Mail]], Result], mails: Iterable[Mail]) -> Iterator[Result]:
         batches = _batches(mails)
-        head = list(islice(batches, 2 if self.jobs else _BATCHES_WORTH_PROCESSES))
-        batches = chain(head, batches)
+        head = list(islice(batches, self.jobs or _BATCHES_WORTH_PROCESSES))
         jobs = self.jobs or (_cores() if len(head) == _BATCHES_WORTH_PROCESSES else 1)
+        jobs, batches = min(jobs, len(head)), chain(head, batches)
         if self.cluster and head:
             from spamnb.batch.cluster import on_cluster
 
-            return on_cluster(job, batches, self.cluster)
-        if jobs > 1 and len(head) > 1:
+            yield from on_cluster(job, batches, self.cluster, _BATCHES_AHEAD_A_JOB)
+        elif jobs > 1:
+            # The first result comes sooner from here, and leaves the job's caches warm for every fork.
+            yield job(next(batches))
             from spamnb.batch.processes import on_processes
 
-            return on_processes(job, batches, jobs)
-        return map(job, batches)
+            yield from on_processes(job, batches, jobs, jobs * _BATCHES_AHEAD_A_JOB)
+        else:
+            yield from map(job, batches)
 
 
 def _cores() -> int:

@@ -22,7 +22,6 @@ for _module in (
     "batch.corpus",
     "training.reconcile",
     "batch.processes",
-    "batch.rounds",
     "store.access",
     "store.models",
 ):

@@ -109,9 +109,13 @@ def test_the_model_is_the_same_when_a_worker_is_killed_midway(mail, local_export
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_losing_the_whole_cluster_midway_is_a_temporary_error(mail, cluster, tmp_path, lost):
     address, client, start_workers = cluster
-    (worker,) = start_workers(1)
+    workers = start_workers(2)
     training = train_until_midway(address, client, mail, IMPATIENT_SPAMNB)
-    worker.kill() if lost == "workers" else client.cluster.close()
+    if lost == "scheduler":
+        client.cluster.close()
+    else:
+        for worker in workers:
+            worker.kill()
     try:
         errors = training.communicate(timeout=45)[1]
     finally:
