@@ -29,6 +29,13 @@ model_option = click.option(
     type=PATH,
     help="The model. Default: $SPAMNB_MODEL, else a file in your data folder.",
 )
+models_option = click.option(
+    "--models",
+    "models_folder",
+    metavar="DIR",
+    type=PATH,
+    help="Keep what each user teaches in DIR/USER.model.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 cost_option = click.option(
     "--cost",

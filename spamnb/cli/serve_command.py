@@ -2,8 +2,9 @@ import os
 
 import click
 
-from spamnb.cli.options import cost_option, model_option
-from spamnb.errors import MissingError, UsageError
+from spamnb.cli.options import cost_option, model_option, models_option
+from spamnb.delivery.models import MOST_USERS, Models
+from spamnb.errors import UsageError
 
 
 @click.command()
@@ -17,7 +18,14 @@ from spamnb.errors import MissingError, UsageError
 )
 @click.option("--listen", metavar="HOST:PORT", help="A TCP address instead. It has no login or encryption.")
 @model_option
-@click.option("--models", "models_folder", metavar="DIR", help="Use DIR/USER.model for users who have one.")
+@models_option
+@click.option(
+    "--max-users",
+    type=click.IntRange(min=0),
+    default=MOST_USERS,
+    metavar="N",
+    help=f"Make no new model once DIR holds this many. Default: {MOST_USERS}.",
+)
 @click.option("--allow-learning", is_flag=True, help="Accept corrections (TELL, spamc -L).")
 @cost_option
 @click.option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Processes. Default: 1.")
@@ -35,17 +43,20 @@ from spamnb.errors import MissingError, UsageError
     metavar="SECONDS",
     help="Time for a client to send its request, and again to take the reply. Default: 30.",
 )
+@click.option("--quiet", is_flag=True, help="Log failures only, not each verdict and correction.")
 def command(
     socket_path: str | None,
     socket_mode: str | None,
     listen: str | None,
     model_path: str | None,
     models_folder: str | None,
+    max_users: int,
     allow_learning: bool,
     cost: float | None,
     workers: int,
     max_size: int,
     timeout: int,
+    quiet: bool,
 ) -> None:
     """Answer spamc, Exim and other SpamAssassin clients.
 
@@ -53,7 +64,6 @@ def command(
       spamnb serve --socket ~/spamnb.sock &
       spamc --socket ~/spamnb.sock < message.eml
     """
-    from spamnb.delivery.models import Models
     from spamnb.delivery.spamd.listening import tcp_listener, unix_listener
     from spamnb.delivery.spamd.service import Service
     from spamnb.delivery.spamd.supervisor import serve
@@ -64,12 +74,11 @@ def command(
         raise UsageError("--listen is for TCP, and --socket and --socket-mode for a Unix socket; choose one")
     if max_size > MAX_MESSAGE_BYTES:
         raise UsageError(f"--max-size can be at most {MAX_MESSAGE_BYTES}")
-    if models_folder is not None and not os.path.isdir(models_folder):
-        raise MissingError(f"--models: there is no folder {models_folder}")
     shared = find_model(model_path)
+    models = Models(shared, models_folder, max_users)
     if listen is None:
         beside_model = os.path.join(os.path.dirname(shared), "spamnb.sock")
         listening = unix_listener(socket_path or beside_model, int(socket_mode or "600", 8))
     else:
         listening = tcp_listener(listen)
-    serve(listening, Service(Models(shared, models_folder), cost, allow_learning, max_size, timeout), workers)
+    serve(listening, Service(models, cost, allow_learning, max_size, timeout, quiet), workers)

@@ -16,4 +16,7 @@ def log(text: str) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    return str(error) if isinstance(error, SpamnbError) else f"internal error: {error!r}"
+    # Not repr(), which for a decoding error quotes all the text.
+    return (
+        str(error) if isinstance(error, SpamnbError) else f"internal error: {type(error).__name__}: {error}"
+    )

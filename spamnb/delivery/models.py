@@ -1,17 +1,26 @@
-"""Finds and opens the model that judges a user's mail."""
+"""Finds and opens the model that judges a user's mail, and the one that takes their corrections."""
 
+import fcntl
 import os
 import re
+import resource
+import unicodedata
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spamnb.errors import DataError
+from spamnb.errors import AccessError, DataError, InputOutputError, MissingError
 from spamnb.filter import Filter
+from spamnb.message import identity, parse
 from spamnb.settings import SPAM_CLASSES
 
-MOST_OPEN_MODELS = 16
-_USER_NAME = re.compile(r"\w[\w.@+=-]{0,199}")
+MOST_USERS = 10_000
+MOST_OPEN_MODELS = 256
+MOST_OPEN_BYTES = 256_000_000
+_FILES_PER_MODEL = 4  # SQLite's three, and one to spare
+_SUFFIX = ".model"
+_USER_NAME = re.compile(r"\w[\w.@+='&-]{0,199}")
+_DETAIL = re.compile(r"\+[^@]*")
 
 
 def open_spam_model(path: str | None, *, create: bool = False) -> Filter:
@@ -25,40 +34,117 @@ def open_spam_model(path: str | None, *, create: bool = False) -> Filter:
     return model
 
 
+def learned_as(model: Filter, message: bytes) -> str | None:
+    learned = model.learned(identity(parse(message)))
+    return learned.label if learned else None
+
+
+def plain_name(user: str) -> str:
+    """One spelling for all of a user's addresses: Ann+shop@Example.org is ann@example.org."""
+    return _DETAIL.sub("", _folded(user), count=1)
+
+
 class Models:
-    """The shared model, and perhaps a folder that holds USER.model for some users."""
+    """The shared model, and perhaps a folder that holds USER.model for some users. For one thread only."""
 
-    def __init__(self, shared: str | None, folder: str | None = None) -> None:
+    def __init__(self, shared: str | None, folder: str | None = None, most_users: int = MOST_USERS) -> None:
+        if folder is not None and not os.path.isdir(folder):
+            raise MissingError(f"--models: there is no folder {folder}")
         self._shared = shared
-        self._folder = folder and os.path.realpath(folder)
-        self._kept: OrderedDict[str | None, Filter] = OrderedDict()
+        self._folder = os.path.realpath(folder) if folder else ""
+        self._most_users = most_users
+        # Files that somebody named by hand, such as Ann.model.
+        self._spellings = {_folded(name): name for name in self._users() if _folded(name) != name}
+        self._kept: OrderedDict[str | None, tuple[Filter, int]] = OrderedDict()
+        self._kept_bytes = 0
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._most_open = min(MOST_OPEN_MODELS, files // _FILES_PER_MODEL) if files > 0 else MOST_OPEN_MODELS
 
-    def path_for(self, user: str) -> str | None:
-        if not (self._folder and _USER_NAME.fullmatch(user)):
-            return self._shared
-        path = os.path.join(self._folder, f"{user}.model")
-        if os.path.islink(path):
-            path = os.path.realpath(path)
-        return path if os.path.dirname(path) == self._folder and os.path.isfile(path) else self._shared
-
-    def open(self, user: str, *, create: bool = False) -> Filter:
-        """A connection that the caller closes. Any thread may ask for one."""
-        return open_spam_model(self.path_for(user), create=create)
+    def own_file(self, user: str) -> str | None:
+        """The file that the user has, if any. One named exactly as they are comes first."""
+        if not (self._folder and user):
+            return None
+        folded, plain = _folded(user), plain_name(user)
+        names = (user, folded, self._spellings.get(folded), plain, self._spellings.get(plain))
+        for name in dict.fromkeys(names):
+            if name and _USER_NAME.fullmatch(name) and os.path.isfile(path := self._path(name)):
+                path = os.path.realpath(path) if os.path.islink(path) else path
+                if os.path.dirname(path) == self._folder:
+                    return path
+        return None
 
     @contextmanager
-    def kept(self, user: str) -> Iterator[Filter]:
-        """A connection that stays open for later requests, unless it fails. For one thread only."""
-        path = self.path_for(user)
-        model = self._kept.pop(path, None) or open_spam_model(path)
+    def judging(self, user: str) -> Iterator[Filter]:
+        """The model stays open for later requests, unless it fails or others need the room."""
+        own = self.own_file(user)
+        model = self._take(own) if own in self._kept else self._open(own)
         try:
             yield model
+            size = os.path.getsize(model.path)
         except BaseException:
             model.close()
             raise
-        self._kept[path] = model
-        if len(self._kept) > MOST_OPEN_MODELS:
-            self._kept.popitem(last=False)[1].close()
+        self._kept[own] = model, size
+        self._kept_bytes += size
+        # A model holds no more in memory than about its size on disk.
+        while len(self._kept) > self._most_open or self._kept_bytes - size > MOST_OPEN_BYTES:
+            self._take(next(iter(self._kept))).close()
+
+    def learning(self, user: str, *, create: bool) -> Filter | None:
+        """The model for the user's corrections, which the caller closes. None if it is yet to be made."""
+        if not (self._folder and user):
+            return self._open(None, create=create)
+        if own := self.own_file(user):
+            return self._open(own)
+        return self._create(user) if create else None
+
+    def check_shared(self) -> None:
+        self._open(None).close()
 
     def close(self) -> None:
-        while self._kept:
-            self._kept.popitem()[1].close()
+        for own in list(self._kept):
+            self._take(own).close()
+
+    def _open(self, own: str | None, *, create: bool = False) -> Filter:
+        """A user's own file or, for None, the shared model."""
+        return open_spam_model(own or self._shared, create=create)
+
+    def _create(self, user: str) -> Filter:
+        name = plain_name(user)
+        if not _USER_NAME.fullmatch(name) or len(name.encode()) > 200:
+            raise DataError(f"the user name {user[:60]!r} cannot be the name of a model")
+        path = self._path(name)
+        with self._counting_alone():
+            if os.path.lexists(path) and not self.own_file(user):
+                raise AccessError(f"{path} is no file within the folder of models")
+            if not os.path.exists(path) and len(self._users()) >= self._most_users:
+                raise AccessError(f"{self._most_users:,} users have a model already; --max-users allows more")
+            return self._open(path, create=True)
+
+    @contextmanager
+    def _counting_alone(self) -> Iterator[None]:
+        try:
+            lock = os.open(os.path.join(self._folder, ".lock"), os.O_RDONLY | os.O_CREAT, 0o644)
+        except OSError as error:
+            raise InputOutputError(f"cannot create a model in {self._folder}: {error.strerror}") from None
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(lock)
+
+    def _take(self, own: str | None) -> Filter:
+        model, size = self._kept.pop(own)
+        self._kept_bytes -= size
+        return model
+
+    def _users(self) -> list[str]:
+        names = os.listdir(self._folder) if self._folder and os.access(self._folder, os.R_OK) else []
+        return sorted(name.removesuffix(_SUFFIX) for name in names if name.endswith(_SUFFIX))
+
+    def _path(self, name: str) -> str:
+        return f"{self._folder}/{name}{_SUFFIX}"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.lower())

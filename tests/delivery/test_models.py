@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.delivery.models import MOST_OPEN_MODELS, Models
+from spamnb.delivery import models as module
+from spamnb.delivery.models import Models, plain_name
+from spamnb.errors import AccessError, DataError
 from tests.delivery.sample import SPAM, sample_model
 
 
@@ -11,34 +13,75 @@ from tests.delivery.sample import SPAM, sample_model
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("models").resolve()
     (root / "users").mkdir()
-    for name in ("outside", "users/ann", "users/ann@example.org"):
-        (root / f"{name}.model").touch()
+    (root / "outside.model").touch()
+    for name in ("ann", "ann@example.org", "ann+old@example.org", "Cy@Example.org", "Di", "di", "zoë"):
+        (root / f"users/{name}.model").touch()
     (root / "users/alias.model").symlink_to("ann.model")
     (root / "users/escape.model").symlink_to("../outside.model")
     return root
 
 
-@pytest.mark.parametrize(("user", "owner"), [("ann", "ann"), ("ann@example.org",) * 2, ("alias", "ann")])
-def test_a_user_gets_their_own_model(root, user, owner):
-    assert Models("shared", root / "users").path_for(user) == f"{root}/users/{owner}.model"
+@pytest.mark.parametrize(
+    ("user", "owner"),
+    [
+        ("ann", "ann"),
+        ("alias", "ann"),
+        ("ANN+a+b", "ann"),
+        ("Ann@Example.org", "ann@example.org"),
+        ("ann+shop@example.org", "ann@example.org"),
+        ("ann+a/b c@example.org", "ann@example.org"),
+        ("Ann+Old@example.org", "ann+old@example.org"),
+        ("cy+x@example.org", "Cy@Example.org"),
+        ("Di", "Di"),
+        ("DI", "di"),
+        ("ZOE\u0308", "zoë"),
+    ],
+)
+def test_every_spelling_of_a_user_finds_their_file(root, user, owner):
+    assert Models("shared", root / "users").own_file(user) == f"{root}/users/{owner}.model"
 
 
-@pytest.mark.parametrize("user", ["", "bob", "escape", "../outside", "{}/outside", "ann\0", "é" * 200])
-def test_any_other_name_gets_the_shared_model(root, user):
-    assert Models("shared", root / "users").path_for(user.format(root)) == "shared"
+@pytest.mark.parametrize(
+    "user", ["", "bob", "+ann", "escape", "../outside", "{}/outside", "ann\0", "é" * 200]
+)
+def test_any_other_name_has_no_file(root, user):
+    assert Models("shared", root / "users").own_file(user.format(root)) is None
 
 
-@given(st.lists(st.sampled_from(["..", ".", "/", "\\", "~", "outside", "users", "ann"])).map("".join))
+@given(st.lists(st.sampled_from(["..", ".", "/", "\\", "~", "+", "outside", "users", "ann"])).map("".join))
 def test_no_name_leads_out_of_the_folder(root, user):
-    assert Models("shared", root / "users").path_for(user) in ("shared", f"{root}/users/ann.model")
+    assert Models("shared", root / "users").own_file(user) in (None, f"{root}/users/ann.model")
 
 
-def test_only_some_models_stay_open(tmp_path):
-    models = Models(None, tmp_path)
-    for number in range(MOST_OPEN_MODELS + 3):
-        sample_model(tmp_path, f"{number}.model")
-        with models.kept(str(number)) as model:
+@given(st.from_regex(r"[a-zA-Zé.]{1,9}", fullmatch=True), st.text("aB+-/ "))
+def test_case_and_detail_do_not_change_a_name(name, detail):
+    assert plain_name(f"{name.upper()}+{detail}@EXAMPLE.org") == f"{name.lower()}@example.org"
+
+
+@pytest.mark.parametrize(
+    ("user", "error"), [("../outside", DataError), ("é" * 150, DataError), ("escape", AccessError)]
+)
+def test_a_name_that_can_have_no_file_teaches_nobody(root, user, error):
+    with pytest.raises(error):
+        Models("shared", root / "users").learning(user, create=True)
+
+
+def models_left_open(folder, users):
+    models = Models(None, folder)
+    for number in range(users):
+        sample_model(folder, f"{number}.model")
+        with models.judging(str(number)) as model:
             assert model.classify(SPAM).verdict == "spam"
-    files = {file.path for file in psutil.Process().open_files() if file.path.startswith(f"{tmp_path}/")}
-    assert sum(path.endswith(".model") for path in files) == MOST_OPEN_MODELS
+    files = {file.path for file in psutil.Process().open_files() if file.path.startswith(f"{folder}/")}
     models.close()
+    return sum(path.endswith(".model") for path in files)
+
+
+def test_open_models_are_bounded_in_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "MOST_OPEN_MODELS", 4)
+    assert models_left_open(tmp_path, users=7) == 4
+
+
+def test_open_models_are_bounded_in_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "MOST_OPEN_BYTES", 2 * sample_model(tmp_path).stat().st_size)
+    assert models_left_open(tmp_path, users=7) == 3  # the one in use is not counted

@@ -95,16 +95,6 @@ def test_the_model_may_appear_vanish_and_change_without_a_restart(tmp_path):
         assert server.ask("CHECK", SPAM).code == 66
 
 
-def test_a_user_with_a_model_neither_uses_nor_teaches_the_shared_one(model, tmp_path):
-    (tmp_path / "users").mkdir()
-    sample_model(tmp_path / "users", "ann.model")
-    with serving(model, "--models", tmp_path / "users", "--allow-learning") as server:
-        shared = server.ask("CHECK", HAM)
-        server.ask("TELL", HAM, "User: ann", "Message-class: spam", "Set: local")
-        assert server.ask("CHECK", HAM, "User: ann").headers["Spam"] != shared.headers["Spam"]
-        assert server.ask("CHECK", HAM, "User: bob") == shared
-
-
 def test_sigterm_lets_an_open_request_finish(model):
     data = request("CHECK", SPAM)
     with serving(model, "--workers", "2") as server:
@@ -182,7 +172,9 @@ def test_memory_and_descriptors_stay_flat(model):
         for number in range(count):
             new_words = words.randbytes(300).hex(" ", 4).encode()
             assert server.ask("CHECK", SPAM + new_words, f"User: user{number}").code == 0
-        return worker.memory_info().rss, worker.num_fds()
+            assert server.ask("CHECK", zlib.compress(SPAM + new_words), "Compress: zlib").code == 0
+        processes = [worker, *worker.children()]
+        return sum(each.memory_info().rss for each in processes), sum(each.num_fds() for each in processes)
 
     with serving(model) as server:
         [worker] = workers_of(server)

@@ -21,19 +21,20 @@ class Budget:
 
 
 class Client:
-    def __init__(self, connection: socket.socket, max_size: int, budget: Budget) -> None:
+    def __init__(self, connection: socket.socket, max_size: int, timeout: float, budget: Budget) -> None:
         connection.setblocking(False)
         self.linger_seconds = 2
         self._socket = connection
         self._max_size = max_size
+        self._timeout = timeout
         self._budget = budget
         self._loop = asyncio.get_running_loop()
         self._message = bytearray()
         self._borrowed = 0
 
-    async def read(self) -> tuple[Request, bytes] | None:
-        """The request and its message, or None if the client left without a word."""
-        data = await self._receive()
+    async def read(self, data: bytes) -> tuple[Request, bytes] | None:
+        """The request and its message, or None if the client left without a word. `data` came already."""
+        data = data or await self._receive()
         if not data:
             return None
         while not (end := protocol.HEAD_END.search(data, 0, MAX_HEAD_BYTES)):
@@ -56,7 +57,12 @@ class Client:
         return request, message
 
     async def send(self, reply: bytes) -> None:
-        await self._loop.sock_sendall(self._socket, reply)
+        sent = 0
+        with suppress(BlockingIOError):
+            sent = self._socket.send(reply)  # most replies fit at once, and need no timer
+        if sent < len(reply):
+            async with asyncio.timeout(self._timeout):
+                await self._loop.sock_sendall(self._socket, memoryview(reply)[sent:])
 
     async def refuse(self, reply: bytes) -> None:
         """Reply, then discard input for a moment: closing with input unread would destroy the reply."""

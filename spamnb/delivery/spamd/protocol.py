@@ -4,17 +4,22 @@ import os
 import re
 from typing import NamedTuple
 
+from spamnb.delivery.log import cause_of
 from spamnb.delivery.stamp import REQUIRED_POINTS, Stamp
 from spamnb.errors import SpamnbError
 
 MAX_HEAD_BYTES = 8192
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 HEAD_END = re.compile(rb"\n\r?\n")
+# Our own header for TELL: change nothing unless the model holds the message under this label.
+ONLY_IF_LEARNED_AS = "Only-if-learned-as"
 
 VERBS_WITHOUT_MESSAGE = ("PING", "SKIP")
 VERBS_THAT_MARK = ("PROCESS", "HEADERS")
-_VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "TELL", *VERBS_THAT_MARK, *VERBS_WITHOUT_MESSAGE)
+VERBS_THAT_JUDGE = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", *VERBS_THAT_MARK)
+_VERBS = ("TELL", *VERBS_THAT_JUDGE, *VERBS_WITHOUT_MESSAGE)
 _FIRST_LINE = re.compile(rf"({'|'.join(_VERBS)}) SPAMC/1\.([0-9]{{1,2}})\s*")
+_STATUS_LINE = re.compile(r"SPAMD/1\.[0-9]+ ([0-9]{1,3}) \w+ ?(.*)")
 _LENGTH = re.compile(r"[0-9]{1,18}")
 _STATUS_NAMES = {getattr(os, name): name for name in dir(os) if name.startswith("EX_")}
 
@@ -73,9 +78,23 @@ def verdict_reply(request: Request, stamp: Stamp, body: bytes = b"") -> bytes:
     return success(f"Content-length: {len(body)}", verdict) + body
 
 
+def refusal(error: Exception) -> bytes:
+    return failure(error.exit_code if isinstance(error, SpamnbError) else os.EX_SOFTWARE, cause_of(error))
+
+
 def failure(code: int, cause: str) -> bytes:
     code = code if code in _STATUS_NAMES else os.EX_USAGE
     return f"SPAMD/1.1 {code} {_STATUS_NAMES[code]} ".encode() + ascii_line(cause[:400])
+
+
+def require_success(status_line: bytes) -> None:
+    """For a client: raises the server's refusal, with its exit status."""
+    if not (found := _STATUS_LINE.fullmatch(status_line.decode(errors="replace").rstrip())):
+        raise ProtocolError("the server sent no SPAMD reply")
+    if code := int(found[1]):
+        error = SpamnbError(f"the server refused: {found[2]}")
+        error.exit_code = code if code in _STATUS_NAMES else os.EX_PROTOCOL
+        raise error
 
 
 def ascii_line(text: str) -> bytes:

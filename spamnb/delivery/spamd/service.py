@@ -2,18 +2,16 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from spamnb.delivery.log import cause_of, log
+from spamnb.delivery.log import cause_of
 from spamnb.delivery.marking import marked, pieces_of
-from spamnb.delivery.models import Models
+from spamnb.delivery.models import Models, learned_as
 from spamnb.delivery.spamd import protocol
 from spamnb.delivery.spamd.protocol import ProtocolError, Request
 from spamnb.delivery.stamp import ERROR, REQUIRED_POINTS, Stamp
 from spamnb.errors import AccessError
-from spamnb.filter import Filter
 from spamnb.results import Evidence
 from spamnb.settings import SPAM_CLASSES
 
@@ -23,43 +21,64 @@ _LONGEST_REPORTED_TOKEN = 60
 _SPAMC_BODY_START = re.compile(rb"\r\n\r\n|\n\n")
 
 
+class Asked(NamedTuple):
+    request: Request
+    message: bytes
+
+
+class Answer(NamedTuple):
+    reply: bytes
+    outcome: str  # for the log
+    failed: bool = False
+
+
 class Service(NamedTuple):
     models: Models
     cost: float | None  # None: the model's own
     allow_learning: bool
     max_size: int
     timeout: float
+    quiet: bool
 
-    def judge(
-        self, request: Request, message: bytes, open_model: Callable[[str], AbstractContextManager[Filter]]
-    ) -> bytes:
-        """The reply to any verb that asks for a verdict."""
+    def answer(self, batch: list[Asked]) -> list[Answer]:
+        """Messages with one verb and one user are judged together, which costs little more than one."""
+        kinds: dict[tuple[str, str], list[Asked]] = {}
+        for asked in batch:
+            kinds.setdefault((asked.request.verb, asked.request.user), []).append(asked)
+        answers = {kind: iter(self._answer_alike(alike)) for kind, alike in kinds.items()}
+        return [next(answers[request.verb, request.user]) for request, _ in batch]
+
+    def failure(self, asked: Asked, error: Exception) -> Answer:
+        # On an error status spamc would deliver the message as it came, forged verdicts and all.
+        marks = asked.request.verb in protocol.VERBS_THAT_MARK
+        reply = _reply(*asked, ERROR, ()) if marks else protocol.refusal(error)
+        return Answer(reply, f"error={cause_of(error)}", failed=True)
+
+    def _answer_alike(self, alike: list[Asked]) -> list[Answer]:
         try:
-            return self.judge_together([(request, message)], open_model)[0]
+            if alike[0].request.verb == "TELL":
+                return [self._tell(*asked) for asked in alike]
+            return self._judge(alike)
         except Exception as error:
-            if request.verb not in protocol.VERBS_THAT_MARK:
-                raise
-            # On an error status spamc would deliver the message as it came, forged verdicts and all.
-            log(f"passing a message on unjudged: {cause_of(error)}")
-            return _reply(request, message, ERROR, ())
+            if len(alike) == 1:
+                return [self.failure(alike[0], error)]
+        return [answer for asked in alike for answer in self._answer_alike([asked])]
 
-    def judge_together(
-        self, asked: list[tuple[Request, bytes]], open_model: Callable[[str], AbstractContextManager[Filter]]
-    ) -> list[bytes]:
-        """The replies to requests with one verb and one user."""
-        verb, user = asked[0][0].verb, asked[0][0].user
-        replies = []
-        with open_model(user) as model:
-            messages, cost = [message for _, message in asked], self.cost or model.cost
+    def _judge(self, alike: list[Asked]) -> list[Answer]:
+        verb, user = alike[0].request.verb, alike[0].request.user
+        answers = []
+        with self.models.judging(user) as model:
+            messages, cost = [message for _, message in alike], self.cost or model.cost
             verdicts = model.classify_many(messages, cost=self.cost, explain=verb == "REPORT")
-            for (request, message), verdict in zip(asked, verdicts, strict=True):
+            for (request, message), verdict in zip(alike, verdicts, strict=True):
                 stamp = Stamp.of(verdict, cost)
                 if verb == "REPORT_IFSPAM" and stamp.is_spam:
                     verdict = model.classify(message, cost=self.cost, explain=True)
-                replies.append(_reply(request, message, stamp, verdict.evidence))
-        return replies
+                outcome = f"verdict={stamp.verdict} score={stamp.points:z.1f}"
+                answers.append(Answer(_reply(request, message, stamp, verdict.evidence), outcome))
+        return answers
 
-    def tell(self, request: Request, message: bytes) -> bytes:
+    def _tell(self, request: Request, message: bytes) -> Answer:
         """Learn or forget. `remote`, which asks for a report to other sites, does nothing."""
         if not self.allow_learning:
             raise AccessError("learning is off; start the server with --allow-learning")
@@ -69,11 +88,17 @@ class Service(NamedTuple):
             raise ProtocolError("TELL needs either Set: local or Remove: local")
         if learn and label not in SPAM_CLASSES:
             raise ProtocolError("Set: local needs Message-class: spam or ham")
-        if learn or forget:
-            with self.models.open(request.user, create=learn) as model:
-                if model.learn(message, label) if learn else model.forget(message):
-                    return protocol.success("DidSet: local" if learn else "DidRemove: local")
-        return protocol.success()
+        former = request.headers.get(protocol.ONLY_IF_LEARNED_AS.lower(), "").lower()
+        changed = False
+        if (learn or forget) and (model := self.models.learning(request.user, create=learn and not former)):
+            with model:
+                if not former or learned_as(model, message) == former:
+                    changed = model.learn(message, label) if learn else model.forget(message)
+        done = ["DidSet: local" if learn else "DidRemove: local"] if changed else []
+        correction = label if learn else "forget" if forget else "none"
+        return Answer(
+            protocol.success(*done), f"correction={correction} changed={'yes' if changed else 'no'}"
+        )
 
 
 def _reply(request: Request, message: bytes, stamp: Stamp, evidence: Sequence[Evidence]) -> bytes:

@@ -22,7 +22,7 @@ _RESTART_PAUSE_SECONDS = 0.2
 def serve(listening: AbstractContextManager[socket.socket], service: Service, worker_count: int) -> None:
     """Run until SIGTERM or SIGINT."""
     try:
-        service.models.open("").close()
+        service.models.check_shared()
     except MissingError as error:
         log(f"no verdicts yet: {error}")
     for number in _SIGNALS:
