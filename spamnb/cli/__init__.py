@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -15,13 +15,27 @@ from spamnb.text import printable
 
 COMMANDS = {
     "Everyday": ("train", "classify", "evaluate", "forget"),
-    "Live mail": ("filter", "serve", "sweep"),
+    "Live mail": ("filter", "serve", "moved", "sweep"),
     "Looking inside": ("info", "tokens", "vocab", "audit"),
     "Upkeep": ("prune", "export", "import"),
 }
 
 
-class _LazyGroup(click.Group):
+class StrictCommand(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        # Left to click, these would exit 1, which callers of other filters read as a verdict.
+        try:
+            result = super().invoke(ctx)
+            if sys.stdout:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            _leave(128 + signal.SIGPIPE)
+        except (KeyboardInterrupt, click.Abort):
+            _leave(128 + signal.SIGINT, "\nspamnb: interrupted\n")
+        return result
+
+
+class _LazyGroup(StrictCommand, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in COMMANDS.values() for name in names]
 
@@ -37,17 +51,6 @@ class _LazyGroup(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(n, c.get_short_help_str(66)) for n, c in commands.items() if c])
 
-    def invoke(self, ctx: click.Context) -> None:
-        # Left to click, these would exit 1, which callers of other filters read as a verdict.
-        try:
-            super().invoke(ctx)
-            if sys.stdout:
-                sys.stdout.flush()
-        except BrokenPipeError:
-            _leave(128 + signal.SIGPIPE)
-        except (KeyboardInterrupt, click.Abort):
-            _leave(128 + signal.SIGINT, "\nspamnb: interrupted\n")
-
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="spamnb")
@@ -62,7 +65,15 @@ def spamnb() -> None:
 
 
 def main() -> None:
+    run(spamnb, "spamnb")
+
+
+def run(command: click.Command, name: str, *, failure_status: int | None = None) -> None:
     """Run a command, and turn each way that it can fail into a message and an exit status."""
+
+    def fail(cause: str, exit_code: int) -> NoReturn:
+        _leave(failure_status or exit_code, f"spamnb: {printable(cause)}\n")
+
     # The linear algebra here is tiny, and starting its threads costs more than classifying a message.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Reading mail makes many objects and few cycles.
@@ -72,25 +83,21 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(spamnb.main(prog_name="spamnb", standalone_mode=False))
+        sys.exit(command.main(prog_name=name, standalone_mode=False))
     except click.ClickException as error:
         error.show(explanation := io.StringIO())
-        _leave(UsageError.exit_code, explanation.getvalue())
+        _leave(failure_status or UsageError.exit_code, explanation.getvalue())
     except SpamnbError as error:
-        _fail(str(error), error.exit_code)
+        fail(str(error), error.exit_code)
     except OSError as error:
         cause = error.strerror or str(error)
-        _fail(f"{error.filename}: {cause}" if error.filename else cause, InputOutputError.exit_code)
+        fail(f"{error.filename}: {cause}" if error.filename else cause, InputOutputError.exit_code)
     except Exception as error:
         if os.environ.get("SPAMNB_DEBUG"):
             raise
-        _fail(f"internal error: {error!r}. Set SPAMNB_DEBUG=1 to see where.", SpamnbError.exit_code)
+        fail(f"internal error: {error!r}. Set SPAMNB_DEBUG=1 to see where.", SpamnbError.exit_code)
     finally:
         gc.freeze()  # spares the collections at exit
-
-
-def _fail(cause: str, exit_code: int) -> NoReturn:
-    _leave(exit_code, f"spamnb: {printable(cause)}\n")
 
 
 def _leave(exit_code: int, last_words: str = "") -> NoReturn:

@@ -1,13 +1,14 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import click
 
-from spamnb.cli.options import cost_option, model_option
+from spamnb.cli.options import cost_option, model_option, models_option
 from spamnb.delivery.log import log
 from spamnb.delivery.pipe import filter_message, pass_unjudged
+from spamnb.delivery.stamp import Stamp
 from spamnb.errors import TemporaryError
 
 
@@ -35,6 +36,8 @@ class _LosesNoMail(click.Command):
 
 @click.command(cls=_LosesNoMail)
 @model_option
+@models_option
+@click.option("--user", default="", metavar="NAME", help="With --models, whose mail this is.")
 @cost_option
 @click.option(
     "--timeout",
@@ -43,7 +46,9 @@ class _LosesNoMail(click.Command):
     metavar="SECONDS",
     help="Give up on a verdict after this long. Default: 30.",
 )
-def command(model_path: str | None, cost: float | None, timeout: int) -> None:
+def command(
+    model_path: str | None, models_folder: str | None, user: str, cost: float | None, timeout: int
+) -> None:
     """Add a verdict to the headers of a message in a delivery pipe.
 
     If anything goes wrong, the whole message still comes out, with the verdict `error` and exit status 0.
@@ -52,5 +57,12 @@ def command(model_path: str | None, cost: float | None, timeout: int) -> None:
     \b
       spamnb filter < message.eml > marked.eml
     """
+
+    def judge(message: bytes) -> Stamp:
+        from spamnb.delivery.models import Models
+
+        with closing(Models(model_path, models_folder)) as models, models.judging(user) as model:
+            return Stamp.of(model.classify(message, cost=cost), cost or model.cost)
+
     with _deferring():
-        filter_message(model_path, cost, timeout)
+        filter_message(judge, timeout)

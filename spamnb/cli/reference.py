@@ -2,7 +2,7 @@
 
 import click
 
-from spamnb.cli import spamnb
+from spamnb.cli import bogofilter, spamnb
 
 _INTRODUCTION = """# Command reference
 
@@ -11,13 +11,20 @@ statuses and shell completion.
 """
 
 
+def contexts() -> list[click.Context]:
+    """For the help of spamnb, of each of its commands, and of spamnb-bogofilter."""
+    root, adapter = (
+        click.Context(program, info_name=program.name, terminal_width=100, **program.context_settings)
+        for program in (spamnb, bogofilter.command)
+    )
+    commands = {name: spamnb.get_command(root, name) for name in spamnb.list_commands(root)}
+    return [root, *(click.Context(each, root, name) for name, each in commands.items() if each), adapter]
+
+
 def reference() -> str:
-    root = click.Context(spamnb, info_name="spamnb", terminal_width=100, **spamnb.context_settings)
-    sections = [_INTRODUCTION, f"```\n{root.get_help()}\n```\n"]
-    for name in spamnb.list_commands(root):
-        if command := spamnb.get_command(root, name):
-            sections.append(f"## {name}\n\n```\n{click.Context(command, root, name).get_help()}\n```\n")
-    return "\n".join(sections)
+    root, *others = contexts()
+    sections = [f"## {context.info_name}\n\n```\n{context.get_help()}\n```\n" for context in others]
+    return "\n".join([_INTRODUCTION, f"```\n{root.get_help()}\n```\n", *sections])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NoReturn
 
 from spamnb.delivery.log import cause_of, log
-from spamnb.delivery.marking import marked, pieces_of
+from spamnb.delivery.marking import OWN_STYLE, Style, marked, pieces_of
 from spamnb.delivery.stamp import ERROR, Stamp
 from spamnb.errors import DataError, SpamnbError, TemporaryError
 
@@ -17,31 +17,25 @@ class _BrokenInput(TemporaryError):
     """Part of the message is missing, so the caller must keep its own copy."""
 
 
-def filter_message(model_path: str | None, cost: float | None, seconds: int) -> None:
+def filter_message(judge: Callable[[bytes], Stamp], seconds: int, style: Style = OWN_STYLE) -> Stamp:
     """Raises TemporaryError if the message cannot be read or written, and nothing else."""
-
-    def judge() -> Stamp:
-        from spamnb.delivery.models import open_spam_model
-
-        with open_spam_model(model_path) as model:
-            return Stamp.of(model.classify(b"".join(held), cost=cost), cost or model.cost)
-
     pieces = _read()
     held: list[bytes] = []
     try:
         _hold(pieces, held)
-        stamp = _in_child_process(judge, seconds)
+        stamp = _in_child_process(lambda: judge(b"".join(held)), seconds)
     except _BrokenInput:
         raise
     except Exception as error:
-        pass_unjudged(cause_of(error), chain(held, pieces))
-    else:
-        _write(held, stamp)
+        pass_unjudged(cause_of(error), chain(held, pieces), style)
+        return ERROR
+    _write(held, stamp, style)
+    return stamp
 
 
-def pass_unjudged(cause: str, pieces: Iterable[bytes] | None = None) -> None:
+def pass_unjudged(cause: str, pieces: Iterable[bytes] | None = None, style: Style = OWN_STYLE) -> None:
     log(f"passing the message on unjudged: {cause}")
-    _write(pieces or _read(), ERROR)
+    _write(pieces or _read(), ERROR, style)
 
 
 def _read() -> Iterator[bytes]:
@@ -64,11 +58,11 @@ def _hold(pieces: Iterator[bytes], held: list[bytes]) -> None:
             raise DataError(f"it is larger than {MAX_MESSAGE_BYTES:,} bytes")
 
 
-def _write(pieces: Iterable[bytes], stamp: Stamp) -> None:
+def _write(pieces: Iterable[bytes], stamp: Stamp, style: Style) -> None:
     try:
         os.set_blocking(1, True)
         with open(1, "wb", closefd=False) as sink:
-            sink.writelines(marked(pieces, stamp))
+            sink.writelines(marked(pieces, stamp, style))
     except (OSError, MemoryError) as error:
         raise TemporaryError(f"cannot write the message: {str(error) or 'out of memory'}") from None
 

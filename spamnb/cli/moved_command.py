@@ -1,0 +1,33 @@
+import sys
+
+import click
+
+from spamnb.cli.options import PATH
+from spamnb.delivery.dragging import lesson_of, tell
+from spamnb.errors import DataError
+from spamnb.mailboxes import MAX_MESSAGE_BYTES
+
+
+@click.command()
+@click.option("--to", "destination", required=True, metavar="FOLDER", help="Where the message went.")
+@click.option("--from", "source", default="", metavar="FOLDER", help="Where it came from, if that is known.")
+@click.option("--user", default="", metavar="NAME", help="Who moved it.")
+@click.option(
+    "--socket", "socket_path", required=True, metavar="PATH", type=PATH, help="The server's socket."
+)
+def command(destination: str, source: str, user: str, socket_path: str) -> None:
+    """Tell the server that a user moved a message.
+
+    The folders' names decide what that teaches. Into Junk is spam, and out of Junk is ham. Into Trash, Sent
+    or Drafts teaches nothing. The message comes on standard input.
+
+    \b
+      spamnb moved --socket spamnb.sock --user ann --from Junk --to INBOX < message.eml
+    """
+    message = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise DataError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
+    if not message.strip():
+        raise DataError("there is no message on standard input")
+    if lesson := lesson_of(source, destination, message):
+        tell(socket_path, user, lesson, message)

@@ -1,0 +1,95 @@
+"""spamnb-bogofilter where it differs from bogofilter. tests/integration runs the two side by side."""
+
+import subprocess
+from email import message_from_bytes
+
+import pytest
+
+from tests.delivery.sample import HAM, SPAM, sample_model
+from tests.support import SAMPLE, SPAMNB, spamnb_json
+
+ADAPTER = SPAMNB.with_name("spamnb-bogofilter")
+
+
+@pytest.fixture
+def model(tmp_path):
+    return sample_model(tmp_path, "default.model")
+
+
+def adapter(*arguments, stdin=b"", expect=0):
+    done = subprocess.run([ADAPTER, *arguments], input=stdin, capture_output=True)
+    assert done.returncode == expect, done.stderr.decode()
+    assert b"Traceback" not in done.stderr and b"internal error" not in done.stderr
+    return done
+
+
+def counts():
+    [info] = spamnb_json("info")
+    return info["messages"]["ham"], info["messages"]["spam"]
+
+
+def test_it_starts_from_no_model():
+    assert adapter("--unicode=yes", stdin=SPAM, expect=2).stderr == b""
+    assert adapter("-p", "-e", stdin=SPAM).stdout.startswith(b"X-Bogosity: Unsure, ")
+    adapter("--register-spam", "--unicode=yes", stdin=SPAM)
+    adapter(stdin=HAM, expect=2)
+    assert counts() == (0, 1)
+
+
+def test_a_message_has_one_label_and_is_forgotten_only_under_it():
+    steps = {"-s": (0, 1), "-N": (0, 1), "-Sn": (1, 0), "-n": (1, 0), "-Ns": (0, 1), "-S": (0, 0)}
+    for flags, expected in steps.items():
+        adapter(flags, "-I", SAMPLE / "new-spam.eml")
+        assert counts() == expected, flags
+
+
+def test_its_own_verdicts_teach_nothing(model):
+    before = counts()
+    marked = adapter("-u", "-e", "-p", stdin=SPAM).stdout
+    assert counts() == before
+    assert spamnb_json("tokens", "-", stdin=marked) == spamnb_json("tokens", "-", stdin=SPAM)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["-o", "0.9"], b"-o"),
+        (["-peR"], b"-R"),
+        (["--spam-cutoff=0.9"], b"--spam-cutoff"),
+        (["-p", "-s"], b"-s"),
+        (["-I", "absent.eml"], b"absent.eml"),
+    ],
+)
+def test_what_it_lacks_is_refused_by_name(arguments, named):
+    done = adapter(*arguments, stdin=SPAM, expect=3)
+    assert named in done.stderr and done.stdout == b""
+
+
+def test_a_damaged_model_is_an_error_that_loses_no_mail(model):
+    model.write_bytes(b"rubbish" * 1000)
+    adapter(stdin=SPAM, expect=3)
+    adapter("-T", "-b", stdin=bytes(SAMPLE / "new-spam.eml"), expect=3)
+    assert adapter("-p", "-e", stdin=SPAM).stdout.endswith(SPAM)
+    assert adapter("-p", stdin=SPAM, expect=3).stdout.startswith(b"X-Bogosity: Unsure, ")
+
+
+def test_a_forged_verdict_is_renamed(model):
+    headers = message_from_bytes(adapter("-p", "-e", stdin=b"x-bogosity: Ham\n" + SPAM).stdout)
+    assert [value.split(",")[0] for value in headers.get_all("X-Bogosity")] == ["Spam"]
+    assert headers["X-Incoming-Bogosity"] == "Ham"
+
+
+def test_every_name_gets_one_answer_and_a_bad_file_stops_nothing(model, tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "caf\udce9 1").write_bytes(b"From a Sat Jan  2 07:59:01 2021\n" + SPAM + b"\nFrom b\n")
+    names = [bytes(tmp_path / name) for name in ("absent", "empty", "caf\udce9 1")]
+    done = adapter("-T", "-b", stdin=b"\r\n\n".join(names))
+    assert [line.rsplit(b" ", 2)[:2] for line in done.stdout.splitlines()] == [
+        [name, letter] for name, letter in zip(names, [b"U", b"U", b"S"], strict=True)
+    ]
+    assert b"absent: No such file" in done.stderr
+
+
+def test_a_missing_file_is_reported_and_the_rest_are_learned():
+    assert b"absent" in adapter("-n", "-B", "absent", SAMPLE / "new-ham.eml", expect=3).stderr
+    assert counts() == (1, 0)

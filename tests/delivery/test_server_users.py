@@ -1,0 +1,141 @@
+"""Each user's own model, moves between folders, and the log."""
+
+import re
+import subprocess
+
+import pytest
+
+from spamnb.delivery.dragging import Lesson, lesson_of
+from spamnb.delivery.models import learned_as
+from spamnb.filter import Filter
+from tests.delivery.sample import FORGED_HAM, HAM, SPAM, sample_model
+from tests.delivery.server import Server, serving, wait_for
+from tests.support import SPAMNB, spamnb
+
+LEARN_SPAM = ("Message-class: spam", "Set: local")
+JUNKED = b"X-Spam-Status: Yes, score=7.7 required=5.0 tests=SPAMNB_SPAM\r\n"
+
+
+@pytest.fixture
+def users(tmp_path):
+    (tmp_path / "users").mkdir()
+    return tmp_path / "users"
+
+
+@pytest.fixture
+def server(tmp_path, users):
+    options = ["--models", users, "--max-users", "2", "--allow-learning"]
+    with serving(sample_model(tmp_path, "default.model"), *options) as server:
+        yield server
+
+
+def files_in(users):
+    return sorted(path.stem for path in users.glob("*.model"))
+
+
+def test_the_first_correction_makes_the_users_file_and_touches_nobody_else(server, users):
+    shared = server.ask("CHECK", HAM)
+    assert server.ask("CHECK", HAM, "User: ann@example.org") == shared
+    assert server.ask("TELL", HAM, "User: ann@example.org", "Remove: local").headers == {}
+    assert files_in(users) == []
+
+    assert server.ask("TELL", HAM, "User: Ann+shop@Example.org", *LEARN_SPAM).headers == {"DidSet": "local"}
+    assert files_in(users) == ["ann@example.org"]
+    assert server.ask("CHECK", HAM, "User: ANN@example.org") != shared
+    assert server.ask("CHECK", HAM, "User: bob@example.org") == server.ask("CHECK", HAM) == shared
+    filtered = spamnb("filter", "--models", users, "--user", "Ann@example.org", stdin=HAM).stdout
+    assert filtered == server.ask("PROCESS", HAM, "User: ann@example.org").body
+
+
+def test_past_the_limit_a_new_user_is_refused_and_teaches_nobody(server, users):
+    shared = server.ask("CHECK", HAM)
+    replies = [server.ask("TELL", HAM, f"User: {user}", *LEARN_SPAM) for user in ("ann", "bob", "cy", "ann")]
+    assert [reply.code for reply in replies] == [0, 0, 77, 0]
+    assert "--max-users" in replies[2].status
+    assert files_in(users) == ["ann", "bob"]
+    assert server.ask("CHECK", HAM, "User: cy") == shared
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "message", "lesson"),
+    [
+        ("INBOX", "Junk", HAM, Lesson("spam")),
+        ("", "INBOX.Spam", HAM, Lesson("spam")),
+        ("Junk", "INBOX", HAM, Lesson("ham")),
+        ("Junk E-mail", "Work/Spam research", HAM, Lesson("ham")),
+        ("", "INBOX", JUNKED + HAM, Lesson("ham")),
+        ("", "INBOX", HAM, Lesson("ham", "spam")),
+        ("", "INBOX", FORGED_HAM + JUNKED, Lesson("ham", "spam")),
+        ("", "INBOX", b"X-Spam-Status: No\n" + JUNKED + HAM, Lesson("ham", "spam")),
+        *[
+            ("Junk", folder, JUNKED + SPAM, None)
+            for folder in (
+                "Trash",
+                "Deleted Messages",
+                "Deleted Items",
+                "INBOX.Papierkorb",
+                "Trash/Old",
+                "Sent",
+            )
+        ],
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_folders_decide_what_a_move_teaches(source, destination, message, lesson):
+    assert lesson_of(source, destination, message) == lesson
+
+
+def test_an_upload_teaches_ham_only_to_take_back_a_move_to_junk(server, users):
+    def label_after(folder):
+        spamnb("moved", "--socket", server.address, "--user", "ann", "--to", folder, stdin=HAM)
+        if files_in(users):
+            with Filter.open(users / "ann.model") as model:
+                return learned_as(model, HAM)
+        return None
+
+    assert list(map(label_after, ["INBOX", "Junk", "Trash", "INBOX"])) == [None, "spam", "spam", "ham"]
+
+
+def test_a_move_that_cannot_be_told_names_the_cause(tmp_path):
+    with serving(sample_model(tmp_path)) as server:
+        moved = ["moved", "--socket", server.address, "--to", "Junk"]
+        assert b"--allow-learning" in spamnb(*moved, stdin=HAM, expect=77).stderr
+        assert b"control" in spamnb(*moved, "--user", "a\r\nRemove: local", stdin=HAM, expect=2).stderr
+        assert b"no message" in spamnb(*moved, expect=65).stderr
+    assert b"no answer from the server" in spamnb(*moved, stdin=HAM, expect=75).stderr
+
+
+def test_the_log_has_a_line_a_request_and_nothing_from_the_body(server):
+    folded = b"Subject: a\r\nMESSAGE-ID:\r\n <1@example.org>\x1b[2J\r\n\r\nsecret"
+    server.ask("CHECK", folded, "User: ann")
+    server.ask("TELL", folded, "User: Bob Smith\x1b", *LEARN_SPAM)
+    server.ask("TELL", folded, "User: ann", *LEARN_SPAM)
+    server.ask("PROCESS", b"Subject: a\n\nMessage-ID: secret\n")
+    wait_for(lambda: server.log.count("\n") == 5)
+    for line in [
+        r"CHECK user=ann id=<1@example.org> ms=[\d.]+ verdict=\w+ score=-?[\d.]+",
+        r"TELL user=Bob\\x20Smith\\x1b id=<1@example.org> ms=[\d.]+ error=the user name .*",
+        r"TELL user=ann id=<1@example.org> ms=[\d.]+ correction=spam changed=yes",
+        r"PROCESS user=- id=- ms=[\d.]+ verdict=.*",
+    ]:
+        assert re.search(f"^spamnb: {line}$", server.log, re.MULTILINE), server.log
+    assert "secret" not in server.log
+
+
+def test_a_quiet_server_logs_only_failures(tmp_path):
+    with serving(sample_model(tmp_path), "--quiet") as server:
+        server.ask("CHECK", SPAM)
+        server.ask("TELL", SPAM, *LEARN_SPAM)
+        server.process.terminate()
+        server.process.wait()
+        assert [line.split()[1] for line in server.log.splitlines()] == ["listening", "TELL"]
+
+
+def test_a_log_that_nobody_reads_stops_no_mail(tmp_path):
+    command = [SPAMNB, "serve", "--model", sample_model(tmp_path), "--listen", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, pipesize=4096) as process:
+        try:
+            server = Server(process, tmp_path, process.stderr.readline().split()[-1])
+            assert all(server.ask("CHECK", SPAM).is_spam for _ in range(150))
+        finally:
+            process.terminate()
