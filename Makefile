@@ -20,6 +20,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/.installed-dev
 	$(if $(CORPUS),,$(error Name a Maildir: make bench CORPUS=path/to/maildir))

@@ -6,17 +6,20 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from functools import partial
 from typing import Any, Self, TextIO
 
+from spamnb.arguments import Path, check_losses, list_of, message_bytes, sources_of
 from spamnb.batch.intake import Intake
 from spamnb.batch.reading import bags_of, read_bags, read_identities
 from spamnb.batch.workers import BATCH_MESSAGES
 from spamnb.bayes.decision import cost_of
+from spamnb.errors import UsageError
+from spamnb.features.language import check_language
 from spamnb.features.tokens import texts_of
-from spamnb.mailboxes import Mail, Source
+from spamnb.mailboxes import Mail
 from spamnb.message import identity, parse
 from spamnb.results import Learned, Pruned, Verdict, Word
 from spamnb.scoring.scorer import Scorer
 from spamnb.scoring.verdicts import loss_matrix
-from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.settings import SPAM_CLASSES, Settings, check_amount, check_label
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_path
 from spamnb.store.ledger import Ledger
@@ -26,8 +29,6 @@ from spamnb.store.summary import Losses, Summary
 from spamnb.training.report import TrainingReport
 
 __all__ = ["Filter", "Learned", "Pruned", "Verdict", "Word"]
-
-Path = str | os.PathLike[str]
 
 RARE_BELOW, OLD_AFTER_DAYS = 1.5, 180
 
@@ -41,12 +42,13 @@ class Filter:
         self._scorer.summary()
 
     @classmethod
-    def open(cls, path: Path | None = None, *, create: bool = False, **settings: Any) -> Self:
-        """Open the model at path, or the default one. With create, an empty spam model is made if need be."""
-        found = model_path(path)
+    def open(cls, model: Path | None = None, *, create: bool = False, **settings: Any) -> Self:
+        """Open the model at a path, or the default one. With create, make an empty spam model if need be."""
+        found = model_path(model)
         if create and not os.path.exists(found):
+            check_language(chosen := Settings().changed(settings))
             with draft_of(found, replace=False) as draft:
-                create_model(draft, Settings().changed(settings), SPAM_CLASSES)
+                create_model(draft, chosen, SPAM_CLASSES)
         database = Database(found)
         try:
             opened = cls(database)
@@ -89,6 +91,8 @@ class Filter:
         self, messages: Sequence[bytes], *, cost: float | None = None, explain: bool = False
     ) -> list[Verdict]:
         """Several times as fast as one by one. A message past a limit fails them all."""
+        check_losses(cost)
+        messages = list(map(message_bytes, list_of(messages, "messages")))
 
         def verdicts(some: Sequence[bytes]) -> list[Verdict]:
             settings = self.summary.settings
@@ -103,7 +107,7 @@ class Filter:
 
     def classify_all(
         self,
-        mail: Sequence[Path],
+        locations: Sequence[Path],
         *,
         cost: float | None = None,
         losses: Losses | None = None,
@@ -111,9 +115,10 @@ class Filter:
         intake: Intake | None = None,
     ) -> Iterator[Verdict]:
         """A verdict for each message in some files, folders or accounts. The intake notes any skipped."""
+        check_losses(cost, losses)
         intake, settings = intake or Intake(), self.summary.settings
         job = partial(read_bags, settings=settings, counted=settings.counts_repeats, spelled=explain)
-        for batch in intake.read(job, intake.mails(_sources(mail), labelled=False)):
+        for batch in intake.read(job, intake.mails(sources_of(locations, "locations"), labelled=False)):
             yield from self._scorer.verdicts(batch, settings, cost, losses)
 
     def learn(self, message: bytes, label: str) -> bool:
@@ -121,6 +126,8 @@ class Filter:
         from spamnb.batch.corpus import read_copy, with_bags
         from spamnb.training.reconcile import learn_messages
 
+        check_label(label)
+        message = message_bytes(message)
         settings, report = self.summary.settings, TrainingReport()
         mail = Mail("-", label, "-", len(message), None, time.time(), alone=True)
         copies = with_bags([read_copy(mail, parse(message), settings)], settings)
@@ -131,14 +138,16 @@ class Filter:
         """Take one message out of the model, for good. Tells whether it was there."""
         from spamnb.training.reconcile import forget_messages
 
-        return bool(forget_messages(self.database, {identity(parse(message)): True}))
+        return bool(forget_messages(self.database, {identity(parse(message_bytes(message))): True}))
 
-    def forget_all(self, mail: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
+    def forget_all(self, locations: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
         """Forget the messages in some files, folders or accounts. Gives how many were known, and found."""
         from spamnb.training.reconcile import forget_messages
 
         intake = intake or Intake()
-        batches = intake.read(read_identities, intake.mails(_sources(mail), labelled=False))
+        batches = intake.read(
+            read_identities, intake.mails(sources_of(locations, "locations"), labelled=False)
+        )
         named = dict(pair for batch in batches for pair in batch)
         return forget_messages(self.database, named), len(named)
 
@@ -157,6 +166,7 @@ class Filter:
         """The words that speak most for each class: class by class, strongest first."""
         from spamnb.scoring.vocabulary import most_telling
 
+        check_amount("top", top, whole=True)
         return self.database.read(lambda: most_telling(self.database, top))
 
     def look_up(self, *texts: str) -> list[Word]:
@@ -171,18 +181,18 @@ class Filter:
         """Drop the tokens that count for less than `below`, unless its last `days` of mail taught them."""
         from spamnb.training.pruning import prune
 
+        check_amount("below", below)
+        check_amount("days", days)
         return prune(self.database, below, days, dry_run=dry_run)
 
     def export(self, file: TextIO) -> None:
         """Write the whole model as text, which spamnb.store.importing.import_model reads."""
         from spamnb.store.exporting import export_lines
 
+        if not hasattr(file, "writelines"):
+            raise UsageError(f"export() needs an open text file, not {type(file).__name__}")
         file.writelines(export_lines(self.database))
 
     def notebook(self, name: str) -> MutableMapping[str, str]:
         """Durable notes inside the model file, which a rebuild keeps."""
         return Notebook(self.database, name)
-
-
-def _sources(mail: Sequence[Path]) -> list[Source]:
-    return [Source(os.fspath(location)) for location in mail]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from spamnb.errors import UsageError
@@ -14,10 +15,27 @@ DEFAULT_ALPHA = {"weighted": 0.5, "multinomial": 1.0, "bernoulli": 1.0}
 METHODS = tuple(DEFAULT_ALPHA)
 FEATURE_SETS = ("words", "phrases", "all")
 TERM_WEIGHTS = ("count", "binary", "tfidf", "bm25")
+_LARGEST_AMOUNT = 1e12
+
+
+def check_label(label: object) -> None:
+    if not (isinstance(label, str) and label.strip() and label.isprintable()):
+        raise UsageError(f"a label must be printable text, such as {SPAM!r}, not {label!r}")
+    if label.strip().lower() == UNSURE:
+        raise UsageError(f"the label {label} cannot name a class, since {UNSURE} is a verdict")
+
+
+def check_amount(name: str, value: Any, *, whole: bool = False, signed: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real):
+        raise UsageError(f"{name} must be a {'whole ' * whole}number, not {value!r}")
+    if not math.isfinite(value) or (float(value) < 0 and not signed):
+        raise UsageError(f"{name} must be finite{' and zero or more' * (not signed)}, not {value}")
 
 
 def classes_for(labels: set[str]) -> tuple[str, ...]:
     """The classes of a new model. Either of ham and spam brings the other."""
+    for label in labels:
+        check_label(label)
     return SPAM_CLASSES if labels <= set(SPAM_CLASSES) else tuple(sorted(labels))
 
 
@@ -35,6 +53,7 @@ class Settings(NamedTuple):
         """These settings with some replaced. Another method brings its own defaults."""
         if unknown := changes.keys() - set(self._fields):
             raise UsageError(f"unknown setting: {', '.join(sorted(unknown))}")
+        changes = {name: _typed(name, value) for name, value in changes.items()}
         if "alpha" in changes and changes.get("m_estimate"):
             raise UsageError("--alpha and --m-estimate are two ways to smooth; give one")
         method = changes.get("method", self.method)
@@ -103,3 +122,16 @@ class Settings(NamedTuple):
                 raise UsageError(f"{self.option(name)} must be zero or more")
         if self.term_weight != "count" and self.method != "multinomial":
             raise UsageError(f"{self.option('term_weight')} needs --method multinomial")
+
+
+def _typed(name: str, value: Any) -> Any:
+    """The value as the type that the setting is stored in."""
+    kind = type(Settings._field_defaults[name])
+    if kind in (int, float):
+        check_amount(name, value, whole=kind is int)
+        if value > _LARGEST_AMOUNT:
+            raise UsageError(f"{name} must be at most {_LARGEST_AMOUNT:g}")
+        return kind(value)
+    if not isinstance(value, kind):
+        raise UsageError(f"{name} must be {'True or False' if kind is bool else 'text'}, not {value!r}")
+    return value

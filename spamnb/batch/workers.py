@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 from spamnb.mailboxes import Mail
+from spamnb.settings import check_amount
 
 Result = TypeVar("Result")
 
@@ -24,6 +25,7 @@ class Workers(NamedTuple):
     cluster: str | None = None  # the address of a Dask scheduler
 
     def run(self, job: Callable[[list[Mail]], Result], mails: Iterable[Mail]) -> Iterator[Result]:
+        check_amount("jobs", self.jobs or 0, whole=True)
         batches = _batches(mails)
         head = list(islice(batches, self.jobs or _BATCHES_WORTH_PROCESSES))
         jobs = self.jobs or (_cores() if len(head) == _BATCHES_WORTH_PROCESSES else 1)

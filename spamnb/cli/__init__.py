@@ -80,9 +80,11 @@ def run(command: click.Command, name: str, *, failure_status: int | None = None)
     gc.set_threshold(200_000)
     # Once glibc has freed a block this large, it keeps smaller ones instead of faulting them in anew.
     bytes(30_000_000)
+    _stand_in_for_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        _check_completion_request()
         sys.exit(command.main(prog_name=name, standalone_mode=False))
     except click.ClickException as error:
         error.show(explanation := io.StringIO())
@@ -98,6 +100,29 @@ def run(command: click.Command, name: str, *, failure_status: int | None = None)
         fail(f"internal error: {error!r}. Set SPAMNB_DEBUG=1 to see where.", SpamnbError.exit_code)
     finally:
         gc.freeze()  # spares the collections at exit
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Using a closed input or output is then an I/O error, and no file that we open takes its number."""
+    for name, mode, flags in (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, errors="backslashreplace"))
+
+
+def _check_completion_request() -> None:
+    """Left to click, a wrong one would exit 1 without a word."""
+    if request := os.environ.get("_SPAMNB_COMPLETE"):
+        from click.shell_completion import get_completion_class
+
+        shell, _, action = request.partition("_")
+        if not get_completion_class(shell) or action not in ("source", "complete"):
+            raise UsageError(
+                f"_SPAMNB_COMPLETE must be bash_source, zsh_source or fish_source, not {request}"
+            )
 
 
 def _leave(exit_code: int, last_words: str = "") -> NoReturn:

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from spamnb.errors import InputOutputError, TemporaryError
+from spamnb.errors import InputOutputError, TemporaryError, UsageError
 from spamnb.locks import locked
 from spamnb.store.database import Database
 from spamnb.store.diagnosis import require_sqlite
@@ -16,6 +16,8 @@ from spamnb.store.summary import read_summary
 
 
 def model_path(path: str | os.PathLike[str] | None) -> str:
+    if not isinstance(path, str | os.PathLike | None):
+        raise UsageError(f"a model is named by its path, not by {type(path).__name__}")
     if path := path or os.environ.get("SPAMNB_MODEL"):
         return os.path.expanduser(path)
     import platformdirs

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from spamnb.arguments import check_losses, sources_of
 from spamnb.batch.intake import Intake
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Mail, Source
@@ -38,7 +39,8 @@ def train(
 
     Without sources, it reads those that it remembers. The further keywords are settings.
     """
-    path, intake = model_path(model), intake or Intake()
+    check_losses(losses=losses)
+    path, sources, intake = model_path(model), sources_of(sources), intake or Intake()
     report = TrainingReport(intake.survey)
     with ExitStack() as stack:
         old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None

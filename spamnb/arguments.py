@@ -1,0 +1,55 @@
+"""Checks what a program hands to the Python API, before any file is touched."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args, get_type_hints
+
+from spamnb.errors import UsageError
+from spamnb.mailboxes import Source
+from spamnb.settings import check_amount, check_label
+
+Path = str | os.PathLike[str]
+
+
+def message_bytes(message: object) -> bytes:
+    if not isinstance(message, bytes | bytearray | memoryview):
+        raise UsageError(
+            f"a message must be bytes, not {type(message).__name__}; read its file in binary mode"
+        )
+    return bytes(message)
+
+
+def list_of(items: Any, name: str) -> list[Any]:
+    """Text, bytes and a Source can be iterated too, but whoever gives one means one."""
+    if isinstance(items, str | bytes | bytearray | memoryview | Source) or not isinstance(items, Iterable):
+        raise UsageError(f"{name} must be a list, not {type(items).__name__}; put a single one in [ ]")
+    return list(items)
+
+
+def sources_of(sources: Iterable[Source | Path], name: str = "sources") -> list[Source]:
+    """A plain path or URL is a source without a label."""
+    return [_source(item if isinstance(item, Source) else Source(item)) for item in list_of(sources, name)]
+
+
+def check_losses(cost: object = None, losses: object = None) -> None:
+    if cost is not None:
+        check_amount("cost", cost)
+    if losses is None:
+        return
+    if not isinstance(losses, Mapping) or not all(
+        isinstance(row, Mapping) and row.keys() == losses.keys() for row in losses.values()
+    ):
+        raise UsageError("losses must be {true class: {choice: loss}}, with every class at both levels")
+    for row in losses.values():
+        for loss in row.values():
+            check_amount("a loss", loss, signed=True)
+
+
+def _source(source: Source) -> Source:
+    if not isinstance(source.location, str | os.PathLike):
+        raise UsageError(f"mail is named by a path or a URL, not by {type(source.location).__name__}")
+    if source.label is not None:
+        check_label(source.label)
+    if source.kind != "mail" and source.kind not in (kinds := get_args(get_type_hints(Source)["kind"])):
+        raise UsageError(f"the kind of a Source is one of {', '.join(kinds)}, not {source.kind!r}")
+    return source._replace(location=os.fsdecode(source.location))
