@@ -32,7 +32,8 @@ def intake_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         intake = Intake(Workers(jobs, cluster), login, progress_bar)
         try:
-            return command(*arguments, intake=intake, **options)
+            command(*arguments, intake=intake, **options)
+            intake.survey.require_whole()
         finally:
             _report_problems(intake, every_one=bool(options.get("dry_run")))
 

@@ -99,4 +99,5 @@ def _as_json(report: TrainingReport) -> dict[str, object]:
         "disputed": [{"sources": copies, "label": label} for copies, label in report.disputed],
         "folders": list(map(asdict, report.survey.folders.values())),
         "skipped": [{"source": name, "cause": cause} for name, cause in report.survey.problems],
+        "remaining": [each._asdict() for each in report.survey.remaining],
     }

@@ -36,7 +36,7 @@ def scan(
     def account(source: Source) -> Iterator[Mail]:
         from spamnb.mailboxes.imap import scan_account
 
-        return scan_account(source, survey, labelled=labelled, known=known, login=login)
+        return scan_account(source, survey, labelled=labelled, known=known, login=login, beside=sources)
 
     def messages_of(source: Source) -> Iterable[Mail]:
         if is_url(source.location):

@@ -41,11 +41,15 @@ _IMAP_FLAGS = {
     "notjunk": Flags.NOT_JUNK,
     "nonjunk": Flags.NOT_JUNK,
 }
+SWEPT = "spamnb-moved"  # a sweep sets it together with $Junk, which is then nobody's word but our own
+TELLING_KEYWORDS = {SWEPT, *(name for name in _IMAP_FLAGS if not name.startswith("\\"))}
 
 
 def flags_of(imap_flags: Iterable[str]) -> Flags:
     """What the flags and keywords of a message mean, by their names in IMAP."""
     names = {name.lower() for name in imap_flags}
+    if SWEPT in names:
+        names.discard("$junk")
     flags = Flags.NONE if "\\seen" in names else Flags.UNREAD
     for name in names:
         flags |= _IMAP_FLAGS.get(name, Flags.NONE)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from spamnb.errors import DataError, SpamnbError
+from spamnb.errors import DataError, SpamnbError, TemporaryError
+from spamnb.text import plural
 
 STDIN = "-"
 
@@ -17,6 +18,10 @@ class Source(NamedTuple):
     location: str
     label: str | None = None
     kind: Literal["mail", "by-folder", "index"] = "mail"
+
+
+class Remembered(Source):
+    """A source that a model remembers. It is no mistake of the user's if it has gone."""
 
 
 def is_url(location: str) -> bool:
@@ -33,10 +38,19 @@ class Folder:
     home: str | None = None
 
 
+class Remainder(NamedTuple):
+    """What a scan that was cut short left unread in one folder."""
+
+    folder: str
+    messages: int | None  # None: all of it
+    cause: str
+
+
 @dataclass
 class Survey:
     folders: dict[str, Folder] = field(default_factory=dict)
     problems: list[tuple[str, str]] = field(default_factory=list)  # (name, cause)
+    remaining: list[Remainder] = field(default_factory=list)
 
     def folder(self, name: str, label: str | None, skipped: str | None = None) -> Folder:
         """The row of this name, added if new. A folder that is taken in two ways gets two rows."""
@@ -47,6 +61,16 @@ class Survey:
 
     def report(self, name: str, cause: str) -> None:
         self.problems.append((name, cause))
+
+    def require_whole(self, consequence: str = "Run this again later") -> None:
+        """Fails, and says what remains, if a scan was cut short."""
+        if self.remaining:
+            causes = "; ".join(dict.fromkeys(each.cause.rstrip(".") for each in self.remaining))
+            rest = ", ".join(
+                f"{plural(count, 'message') if count else 'all'} of {name}"
+                for name, count, _ in self.remaining
+            )
+            raise TemporaryError(f"{causes}. Still to be read: {rest}. {consequence}")
 
     @property
     def failures(self) -> list[tuple[str, str]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from spamnb.batch.intake import Intake
 from spamnb.errors import MissingError, UsageError
 from spamnb.mailboxes import Source, Standing, is_url
+from spamnb.mailboxes.imap.url import folder_sources, parse_url
+from spamnb.mailboxes.types import Remembered
 from spamnb.store.database import Database
 from spamnb.store.ledger import Ledger
 
@@ -31,8 +33,15 @@ def labelled_within(sources: Sequence[Source], database: Database) -> list[Sourc
     named = {os.path.abspath(source.location) for source in sources}
     bare = (source.location for source in sources if source == Source(source.location))
     folders = tuple(os.path.join(os.path.abspath(path), "") for path in bare if os.path.isdir(path))
-    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if folders else []
-    return [
+    urls = [parse_url(source.location) for source in sources if is_url(source.location)]
+    remembered = [Remembered(*row) for row in database.read(Ledger(database).sources) if folders or urls]
+    on_servers = [
+        source
+        for account in {url.account for url in urls if not url.folder}
+        for folder, source in folder_sources(account, remembered).items()
+        if source.label and folder not in folder_sources(account, sources)
+    ]
+    return on_servers + [
         source
         for source in remembered
         if source.label
@@ -44,7 +53,8 @@ def labelled_within(sources: Sequence[Source], database: Database) -> list[Sourc
 
 def remembered_sources(database: Database | None, intake: Intake, *, whole: bool = False) -> list[Source]:
     """The sources that a model was trained from, without those that are gone, which whole forbids."""
-    remembered = [Source(*row) for row in database.read(Ledger(database).sources)] if database else []
+    kind = Source if whole else Remembered
+    remembered = [kind(*row) for row in database.read(Ledger(database).sources)] if database else []
     there: list[Source] = []
     gone: list[Source] = []
     for source in remembered:

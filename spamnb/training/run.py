@@ -63,6 +63,10 @@ def train(
         first = next(mails, None)
         corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None
         report.known += known.count
+        if old and rebuild:
+            intake.survey.require_whole("The model was left as it was; rebuild it later")
+        elif not (corpus or known.count):
+            intake.survey.require_whole()
         if not (corpus or known.count or (extended and _merely_empty(sources, intake))):
             raise (DataError if intake.survey.problems else MissingError)(_NOTHING_FOUND)
 

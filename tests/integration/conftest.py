@@ -2,14 +2,15 @@ from contextlib import ExitStack
 
 import pytest
 
-from spamnb.mailboxes.imap import session
+from spamnb.mailboxes.imap import persistence, session
 from tests.integration.imap_support import ScriptedAccount
 from tests.integration.scripted_server import serving
 
 
 @pytest.fixture(autouse=True)
-def _no_pause_before_a_new_login(monkeypatch):
+def _no_pauses(monkeypatch):
     monkeypatch.setattr(session, "SHORTEST_PAUSE", 0)
+    monkeypatch.setattr(persistence, "PAUSES", [0] * len(persistence.PAUSES))
 
 
 @pytest.fixture

@@ -75,6 +75,12 @@ class Service:
         return [command for command in self.commands if word in command]
 
 
+def for_a_while(word, answer, times):
+    """An `interject` that answers so many of the commands that hold the word."""
+    answers = iter([answer] * times)
+    return lambda command: next(answers, None) if word in command else None
+
+
 def gmail(**habits):
     uses = {"Spam": "Junk", "Bin": "Trash", "Sent Mail": "Sent", "All Mail": "All", "Starred": "Flagged"}
     folders = {"INBOX": "", "Work": "", "[Gmail]": r"\Noselect"}

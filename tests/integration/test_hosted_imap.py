@@ -14,7 +14,7 @@ from spamnb.errors import AccessError
 from spamnb.filter import Filter
 from tests.delivery.sweep_support import ham, spam
 from tests.integration.dovecot import HOST, PASSWORD, make_certificate
-from tests.integration.scripted_server import Service, cyrus, exchange
+from tests.integration.scripted_server import Service, cyrus, exchange, for_a_while
 from tests.support import spamnb
 
 TOO_MANY = "NO [ALERT] Too many simultaneous connections. (Failure)"
@@ -23,11 +23,6 @@ NOT_CONNECTED = "User is authenticated but not connected."
 
 def password_tries(service):
     return [command.split()[0] for command in service.commands if command.startswith(("AUTH", "LOGIN"))]
-
-
-def for_a_while(word, answer, times):
-    answers = iter([answer] * times)
-    return lambda command: next(answers, None) if word in command else None
 
 
 class Enough(Exception):

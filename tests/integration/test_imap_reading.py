@@ -5,7 +5,7 @@ import pytest
 from imapclient import IMAPClient
 
 from spamnb.errors import AccessError, DataError, MissingError, TemporaryError
-from spamnb.mailboxes import Source, Survey
+from spamnb.mailboxes import Source, Standing, Survey
 from spamnb.mailboxes.imap import fetching, scan_account
 from tests.delivery.sweep_support import ham, name_of, spam
 from tests.integration.dovecot import HOST, PASSWORD, USUAL_FOLDERS, running_dovecot, special_folder
@@ -47,13 +47,14 @@ def test_labels_come_from_flags_and_names(account):
     account.deliver(ham("doomed"))
     account.mark_deleted("doomed", "INBOX")
     survey = Survey()
-    labels = {name_of(mail.data): mail.label for mail in scanned(account, survey=survey)}
+    labels = {name_of(mail.data): (mail.label, mail.standing) for mail in scanned(account, survey=survey)}
     assert labels == {
-        "INBOX": "ham",
-        "awkward": "ham",
-        "Nope": "spam",
-        "Pourriel": "spam",
-        "Everything": "ham",
+        "INBOX": ("ham", Standing.UNREAD),
+        "awkward": ("ham", Standing.FILED),
+        "Everything": ("ham", Standing.VIEW),
+        "Sent": (None, Standing.SENT),
+        **dict.fromkeys(["Nope", "Pourriel"], ("spam", Standing.JUNK)),
+        **dict.fromkeys(["Trash", "TrashOld"], (None, Standing.TRASH)),
     }
     assert sum(row.messages for row in survey.folders.values() if row.skipped) == 6
     assert not survey.problems
@@ -87,7 +88,7 @@ def test_training_matches_the_maildir_and_a_second_run_fetches_nothing(server, a
     with relay_to(server) as relay:
         command = ["train", relay.url(account.user), "--model", model, *account.login_arguments]
         spamnb(*command)
-        assert len(relay.sent(b"BODY.PEEK")) == 2
+        assert len(relay.sent(b"BODY.PEEK")) == 5  # 25, 50 and 100 at a time
         relay.lines.clear()
         spamnb(*command)
         assert relay.sent(b"EXAMINE") and not relay.sent(b"FETCH")
@@ -111,17 +112,17 @@ def test_a_message_that_the_server_cannot_read_or_that_is_too_large_stops_nothin
     next(file for file in account.path("INBOX").glob("[cn]*/*") if b"<locked=" in file.read_bytes()).chmod(0)
     monkeypatch.setattr(fetching, "MAX_MESSAGE_BYTES", 9000)
     survey = Survey()
-    assert [name_of(mail.data) for mail in scanned(account, survey=survey)] == ["one", "two"]
-    assert [cause.partition(":")[0] for _, cause in survey.problems] == ["unreadable", "too large"]
+    assert sorted(name_of(mail.data) for mail in scanned(account, survey=survey)) == ["one", "two"]
+    assert {cause.partition(":")[0] for _, cause in survey.problems} == {"unreadable", "too large"}
 
 
 def test_a_lost_connection_is_a_temporary_failure(server, account):
     account.deliver(ham("lunch"))
-    with (
-        relay_to(server, at(b"BODY", "before")) as relay,
-        pytest.raises(TemporaryError, match="lost the connection"),
-    ):
-        scanned(account, relay.url(account.user))
+    survey = Survey()
+    with relay_to(server, at(b"BODY", "before")) as relay:
+        assert scanned(account, relay.url(account.user), survey) == []
+    with pytest.raises(TemporaryError, match="lost the connection.*1 message of imaps://.*/INBOX"):
+        survey.require_whole()
 
 
 def test_an_unknown_authority_is_refused_with_tls_and_with_starttls(server, account):

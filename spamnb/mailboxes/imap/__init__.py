@@ -1,6 +1,6 @@
 """Mail on an IMAP server. The client library and TLS are loaded only once an account is opened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.mail import Mail
@@ -17,10 +17,10 @@ def scan_account(
     labelled: bool = True,
     known: Known | None = None,
     login: Login | None = None,
+    beside: Sequence[Source] = (),
 ) -> Iterator[Mail]:
     """Checks the URL, asks for the password and logs in at once. Messages are fetched as they are taken."""
     from spamnb.mailboxes.imap.scanning import AccountScan
 
-    return iter(
-        AccountScan(source, survey, labelled, known or (lambda place, standing: False), login or Login())
-    )
+    known = known or (lambda place, standing: False)
+    return iter(AccountScan(source, survey, labelled, known, login or Login(), beside))

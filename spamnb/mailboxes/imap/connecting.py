@@ -8,7 +8,7 @@ from imapclient.exceptions import LoginError
 
 from spamnb.errors import AccessError, DataError, MissingError, SpamnbError, TemporaryError, UsageError
 from spamnb.mailboxes.imap.client import Client, Complaint
-from spamnb.mailboxes.imap.failures import CREDENTIAL_CODES, Busy, busy_kind, text_of
+from spamnb.mailboxes.imap.failures import CREDENTIAL_CODES, Busy, Unreachable, busy_kind, text_of
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.imap.secret import Secret
 from spamnb.mailboxes.imap.url import ImapUrl
@@ -84,7 +84,7 @@ class Connector:
             return AccessError(f"{cause}. For a private authority, give --ca-file")
         if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
             return AccessError(f"{self._server} does not start with TLS; for STARTTLS, use imap://")
-        kind = Busy if type(error) is Client.Error else TemporaryError  # its greeting was a refusal
+        kind = Busy if type(error) is Client.Error else Unreachable  # its greeting was a refusal
         return kind(f"cannot connect to {self._server}: {text_of(error)}")
 
     def _log_in(self, client: Client, secret: str) -> None:

@@ -38,6 +38,10 @@ class Dismissed(TemporaryError):
     """The server said goodbye in the middle of a command, and gave no known cause."""
 
 
+class Unreachable(TemporaryError):
+    """No connection could be made."""
+
+
 class Busy(TemporaryError):
     """The server wants to be left alone for a while."""
 

@@ -1,104 +1,228 @@
-"""Finds the messages that an IMAP URL names, and counts each in its folder."""
+"""Finds the messages that an IMAP URL names, and fetches the most useful first.
+
+All folders are listed before any message is fetched. If a labelled scan cannot go on, it ends as if it had
+finished, so that what it fetched is learned, and the survey says what remains.
+"""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
-from spamnb.errors import MissingError
+from spamnb.errors import AccessError, MissingError, SpamnbError, TemporaryError
 from spamnb.mailboxes.formats import DELETED
-from spamnb.mailboxes.imap.failures import Refused
-from spamnb.mailboxes.imap.fetching import fetch
-from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
+from spamnb.mailboxes.imap.choosing import decisions_for
+from spamnb.mailboxes.imap.failures import Dismissed, Forbidden, Refused
+from spamnb.mailboxes.imap.fetching import Extent, fetch, outlines
+from spamnb.mailboxes.imap.folders import ServerFolder
+from spamnb.mailboxes.imap.listing import Views, flags_in
 from spamnb.mailboxes.imap.login import Login
+from spamnb.mailboxes.imap.persistence import Persistence
 from spamnb.mailboxes.imap.session import Selected, Session
-from spamnb.mailboxes.imap.url import parse_url
-from spamnb.mailboxes.labels.labeller import Decision, Labeller
+from spamnb.mailboxes.imap.url import folder_sources, parse_url
+from spamnb.mailboxes.labels.labeller import Decision
 from spamnb.mailboxes.mail import Mail, place_of
-from spamnb.mailboxes.standing import Known, Standing
-from spamnb.mailboxes.types import Folder, Source, Survey
+from spamnb.mailboxes.standing import Flags, Known, Standing
+from spamnb.mailboxes.types import Folder, Remainder, Source, Survey, cause_of
+from spamnb.settings import SPAM
+
+FIRST_ROUND = 25  # messages of each label; each further round is twice as large
+LATEST_IN_TRASH = 1000
+
+
+class _Wanted(NamedTuple):
+    row: Folder
+    standing: Standing
+    place: int
+
+
+@dataclass(eq=False)
+class _Reading:
+    """How far the scan has come with one folder."""
+
+    folder: ServerFolder
+    decision: Decision
+    rows: list[Folder]  # its own row, and then any for messages that the user marked otherwise
+    selected: Selected | None = None  # once it is listed
+    flags: dict[int, Flags] = field(default_factory=dict)  # by UID
+    wanted: dict[int, _Wanted] = field(default_factory=dict)
+    arrivals: dict[int, float] = field(default_factory=dict)
+    failure: SpamnbError | None = None
 
 
 class AccountScan:
-    def __init__(self, source: Source, survey: Survey, labelled: bool, known: Known, login: Login) -> None:
+    """`beside` holds every source of the run. A folder that is one of them is left for its own turn."""
+
+    def __init__(
+        self,
+        source: Source,
+        survey: Survey,
+        labelled: bool,
+        known: Known,
+        login: Login,
+        beside: Sequence[Source] = (),
+    ) -> None:
         self._url = parse_url(source.location)
-        self._survey, self._known = survey, known
+        self._survey, self._labelled, self._known = survey, labelled, known
+        self._persistence = Persistence()
         with ExitStack() as on_failure:
             self._session = on_failure.enter_context(Session(self._url, login))
-            self._decisions = self._decide(self._session.folders(), source, labelled)
+            folders = self._persistence.outcome(self._session.folders)
+            decisions = decisions_for(source, folders, labelled)
             on_failure.pop_all()
+        if not decisions:
+            survey.report(source.location, "no longer there")
+        named = folder_sources(self._url.account, beside).keys() - {self._url.folder}
+        self._decisions = {folder: each for folder, each in decisions.items() if folder.name not in named}
+        real = [f for f, each in decisions.items() if each.standing != Standing.VIEW and not f.skipped]
+        self._views = Views(self._session, real) if real else None
 
     def __iter__(self) -> Iterator[Mail]:
+        readings = [
+            _Reading(folder, each, [self._survey.folder(self._url.of_folder(folder.name), *each[:2])])
+            for folder, each in self._decisions.items()
+        ]
         with self._session:
             self._session.check()  # the sources before this one may have taken hours
-            for folder, decision in self._decisions.items():
-                row = self._survey.folder(self._url.of_folder(folder.name), decision.label, decision.skipped)
-                try:
-                    if row.skipped:
-                        row.messages += self._session.count(folder)
-                    else:
-                        yield from self._messages(self._session.select(folder), row)
-                except Refused as error:
-                    self._survey.problems.append((row.name, f"unreadable: {error}"))
+            for reading in readings:
+                with _noting_failure(reading):
+                    self._persistence.outcome(partial(self._list, reading))
+            by_user = not any(each.decision.shows_a_filter(each.flags.values()) for each in readings)
+            for reading in sorted(readings, key=lambda each: b"\\all" not in each.folder.flags):
+                with _noting_failure(reading):
+                    self._choose(reading, by_user)
+            for reading, uids in _rounds(readings) if self._labelled else _in_order(readings):
+                with _noting_failure(reading):
+                    yield from self._persistence.through(partial(self._fetch, reading, uids))
+        self._conclude(readings)
 
-    def _decide(
-        self, folders: list[ServerFolder], source: Source, labelled: bool
-    ) -> dict[ServerFolder, Decision]:
-        if not self._url.folder:
-            labeller = Labeller(source, (), labelled)
-            return {
-                folder: Decision(skipped=folder.skipped)
-                if folder.skipped
-                else labeller.decide(_below_inbox(folder))
-                for folder in folders
-            }
-        named = self._named_among(folders)
-        labeller = Labeller(source, named.levels, labelled)
-        if source.kind != "by-folder":
-            return {named: labeller.decide(())}
-        depth = len(named.levels)
-        inside = [folder for folder in folders if folder.levels[:depth] == named.levels]
-        return {folder: labeller.decide(folder.levels[depth:]) for folder in inside}
-
-    def _named_among(self, folders: list[ServerFolder]) -> ServerFolder:
-        wanted = INBOX if self._url.folder.upper() == INBOX else self._url.folder
-        for folder in folders:
-            if folder.name == wanted:
-                return folder
-        names = ", ".join(folder.name for folder in folders[:20])
-        raise MissingError(f"{self._url.account} has no folder {wanted}; it has {names}")
-
-    def _messages(self, selected: Selected, row: Folder) -> Iterator[Mail]:
-        url, folder = self._url, selected.folder
-        folder_url = url.of_folder(folder.name)
-        uids = self._uids(selected, folder_url)
-        row.messages += len(uids)
-        home = (url.account, url.port, folder.wire_name, selected.uid_validity)
-        places = {uid: place_of(row.label, *home, uid) for uid in uids}
-        alone = url.uid is not None
-        wanted = [uid for uid in uids if alone or not self._known(places[uid], Standing.NAMED)]
-        now = time.time()
-        for uid, data, arrival, fault in fetch(self._session, selected, wanted):
-            name = url.of_message(folder.name, selected.uid_validity, uid)
-            if fault:
-                row.messages -= 1
-                self._survey.problems.append((name, str(fault)))
-            else:
-                yield Mail(name, row.label, row.name, len(data), arrival, now, data, places[uid], alone)
-
-    def _uids(self, selected: Selected, folder_url: str) -> list[int]:
-        url = self._url
-        if url.uid_validity not in (None, selected.uid_validity):
-            raise MissingError(f"the server has renumbered {folder_url} since that URL was written")
+    def _list(self, reading: _Reading) -> None:
+        standing = reading.decision.standing
+        if standing is None:
+            reading.rows[0].messages += self._session.count(reading.folder)
+            return
+        selected = self._session.select(reading.folder)
         uids = self._session.search(selected, "UNDELETED")
+        if standing in (Standing.READ, Standing.JUNK):
+            reading.flags = flags_in(self._session, selected, uids)
+        else:
+            reading.flags = dict.fromkeys(uids, Flags.NONE)
+        reading.selected = selected
+        url, name = self._url, reading.rows[0].name
+        if url.uid_validity not in (None, selected.uid_validity):
+            raise MissingError(f"the server has renumbered {name} since that URL was written")
         if url.uid is not None:
             if url.uid not in uids:
-                raise MissingError(f"{folder_url} has no message with UID {url.uid}")
-            return [url.uid]
-        if (deleted := selected.messages - len(uids)) > 0:
-            self._survey.folder(f"{folder_url} [{DELETED}]", None, DELETED).messages += deleted
-        return uids
+                raise MissingError(f"{name} has no message with UID {url.uid}")
+            reading.flags = {url.uid: Flags.NONE}
+        elif (deleted := selected.messages - len(uids)) > 0:
+            self._survey.folder(f"{name} [{DELETED}]", None, DELETED).messages += deleted
+
+    def _choose(self, reading: _Reading, users_keywords: bool) -> None:
+        """Counts the folder's messages, and finds those that are to be fetched."""
+        if not (selected := reading.selected):
+            return
+        usual, url = reading.decision, self._url
+        home = (url.account, url.port, reading.folder.wire_name, selected.uid_validity)
+        ways: dict[Flags, tuple[Folder, Standing]] = {}
+        for flags in sorted(set(reading.flags.values())):
+            label, skipped, standing = usual.for_copy(flags, users_keywords=users_keywords)
+            assert standing is not None
+            row = reading.rows[0]
+            if label != usual.label:
+                reading.rows.append(row := self._survey.folder(f"{row.name} [marked]", label, skipped))
+            ways[flags] = row, standing
+        for uid, flags in reading.flags.items():
+            row, standing = ways[flags]
+            row.messages += 1
+            place = place_of(row.label, *home, uid)
+            if url.uid is not None or not self._known(place, standing):
+                reading.wanted[uid] = _Wanted(row, standing, place)
+        if reading.wanted and self._labelled:
+            self._persistence.outcome(partial(self._narrow, reading, selected))
+
+    def _narrow(self, reading: _Reading, selected: Selected) -> None:
+        """Leaves out what is not worth fetching, and learns when the rest arrived."""
+        uids = list(reading.wanted)
+        if reading.decision.standing == Standing.TRASH:
+            oldest = list(reading.flags)[-LATEST_IN_TRASH:][0]
+            uids = [uid for uid in uids if uid >= oldest]
+        elif reading.decision.standing == Standing.VIEW and self._views:
+            uids = self._views.only_in(selected, uids)
+            reading.rows[0].messages -= len(reading.wanted) - len(uids)
+        reading.wanted = {uid: reading.wanted[uid] for uid in uids}
+        with suppress(Refused, Dismissed):  # without dates, the order of UIDs serves
+            reading.arrivals = {uid: when for uid, when, _ in outlines(self._session, selected, uids)}
+
+    def _fetch(self, reading: _Reading, uids: list[int]) -> Iterator[Mail]:
+        assert reading.selected
+        extent: Extent = "header" if reading.decision.standing == Standing.SENT else "whole"
+        awaited = [uid for uid in uids if uid in reading.wanted]
+        now, alone = time.time(), self._url.uid is not None
+        for uid, data, arrival, fault in fetch(self._session, reading.selected, awaited, extent):
+            row, standing, place = reading.wanted.pop(uid)
+            name = self._url.of_message(reading.folder.name, reading.selected.uid_validity, uid)
+            if fault:
+                row.messages -= 1
+                self._survey.report(name, cause_of(fault))
+                if isinstance(fault, Refused) and not row.messages and not alone:
+                    reading.failure = fault
+            else:
+                self._persistence.succeeded()
+                yield Mail(
+                    name, row.label, row.name, len(data), arrival, now, data, place, alone, None, standing
+                )
+        for uid in awaited:
+            reading.wanted.pop(uid, None)  # another client has removed it
+
+    def _conclude(self, readings: list[_Reading]) -> None:
+        remainders = []
+        for reading in readings:
+            if not (failure := reading.failure):
+                continue
+            name, label = reading.rows[0].name, reading.decision.label
+            is_lasting = isinstance(failure, Forbidden) or (isinstance(failure, Refused) and not label)
+            if (is_lasting and label != SPAM) or reading.decision.standing is None:
+                self._survey.report(name, f"unreadable: {failure}")
+            elif reading.wanted or not (reading.selected and reading.rows[0].messages):
+                remainders.append(Remainder(name, len(reading.wanted) or None, str(failure)))
+        self._survey.remaining += remainders
+        if not self._labelled:
+            self._survey.require_whole()
+        # A copy that has left one folder may be among those that were not fetched from another.
+        if not remainders and self._url.uid is None:
+            for reading in readings:
+                for row in reading.rows if reading.selected else ():
+                    row.home = self._url.of_folder(reading.folder.name)
 
 
-def _below_inbox(folder: ServerFolder) -> tuple[str, ...]:
-    """Some servers keep every folder inside the inbox, which says nothing about any of them."""
-    return folder.levels[1:] if folder.levels[0] == INBOX and len(folder.levels) > 1 else folder.levels
+@contextmanager
+def _noting_failure(reading: _Reading) -> Iterator[None]:
+    try:
+        yield
+    except (Refused, TemporaryError, AccessError) as error:
+        reading.failure = error
+
+
+def _in_order(readings: list[_Reading]) -> Iterator[tuple[_Reading, list[int]]]:
+    return ((reading, list(reading.wanted)) for reading in readings if reading.wanted)
+
+
+def _rounds(readings: list[_Reading]) -> Iterator[tuple[_Reading, list[int]]]:
+    """Takes the labels in turn, spam first and newest first, so that a cut-off run leaves a usable model."""
+    queues: defaultdict[str | None, list[tuple[_Reading, int]]] = defaultdict(list)
+    for reading in sorted(readings, key=lambda each: (each.decision.label != SPAM, not each.decision.label)):
+        queues[reading.decision.label] += ((reading, uid) for uid in reading.wanted)
+    for queue in queues.values():
+        queue.sort(key=lambda each: (each[0].arrivals.get(each[1], 0), each[1]), reverse=True)
+    start, size = 0, FIRST_ROUND
+    while any(len(queue) > start for queue in queues.values()):
+        for queue in queues.values():
+            turns: defaultdict[_Reading, list[int]] = defaultdict(list)
+            for reading, uid in queue[start : start + size]:
+                turns[reading].append(uid)
+            yield from (turn for turn in turns.items() if not isinstance(turn[0].failure, Refused))
+        start, size = start + size, 2 * size

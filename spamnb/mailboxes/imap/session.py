@@ -32,7 +32,7 @@ class Selected(NamedTuple):
     uid_validity: int
     uid_next: int | None
     messages: int
-    flags: frozenset[str]  # those that its messages may have, in lower case
+    flags: frozenset[str]  # those that its messages may have
     lasting_flags: frozenset[str]  # those that can be set; with \* among them, any keyword can
 
 
@@ -74,7 +74,7 @@ class Session:
 
     def check(self) -> None:
         """Lets go of a connection that has died of idleness, so that the next command makes a new one."""
-        with suppress(TemporaryError), self.talking() as client:
+        with suppress(TemporaryError, Refused), self.talking() as client:
             client.noop()
 
     def offers(self, capability: str) -> bool:
@@ -110,7 +110,7 @@ class Session:
             answer.get(b"UIDNEXT"),
             answer.get(b"EXISTS", 0),
             *(
-                frozenset(flag.decode(errors="replace").lower() for flag in answer.get(name, ()))
+                frozenset(flag.decode(errors="replace") for flag in answer.get(name, ()))
                 for name in (b"FLAGS", b"PERMANENTFLAGS")
             ),
         )

@@ -1,12 +1,14 @@
 """IMAP URLs, after RFC 5092. No error here quotes the URL: a faulty one may hold a password."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from spamnb.errors import UsageError
 from spamnb.mailboxes.imap.login import PASSWORD_VARIABLE
+from spamnb.mailboxes.types import Source, is_url
 
 _PORTS = {"imaps": 993, "imap": 143}
 _PATH = re.compile(r"(?is)/?(.*?)(?:;UIDVALIDITY=([0-9]{1,10}))?(?:/;UID=([0-9]{1,10}))?/?")
@@ -60,7 +62,16 @@ def parse_url(location: str) -> ImapUrl:
     uid_validity, uid = (int(number) if number else None for number in path.group(2, 3))
     if uid is not None and not folder:
         raise UsageError("an IMAP URL with a UID needs a folder")
+    folder = folder.upper() if folder.upper() == "INBOX" else folder
     return ImapUrl(parts.scheme, user, host, port, folder, uid_validity, uid)
+
+
+def folder_sources(account: str, sources: Iterable[Source]) -> dict[str, Source]:
+    """Those of the sources that name one folder of the account, by the folder's name."""
+    urls = ((parse_url(source.location), source) for source in sources if is_url(source.location))
+    return {
+        url.folder: source for url, source in urls if url.account == account and url.folder and not url.uid
+    }
 
 
 @lru_cache(maxsize=16)
