@@ -13,7 +13,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -q --ignore tests/integration
 
-test-integration: .venv/.installed-dev
+test-integration: .venv/.installed-dev build/unpacked/postfix build/unpacked/dovecot-2.4
 	$(BIN)/pytest -q tests/integration
 
 lint: .venv/.installed-dev
@@ -31,6 +31,12 @@ reference: .venv/.installed
 
 clean:
 	rm -rf .venv build dist *.egg-info
+
+build/unpacked/postfix:
+	.ci/unpack $@ this postfix spamass-milter
+
+build/unpacked/dovecot-2.4:
+	.ci/unpack $@ trixie dovecot-imapd dovecot-lmtpd dovecot-sieve
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -112,17 +112,18 @@ class Dovecot:
 
 
 @contextmanager
-def running_dovecot(extra_config="", *, folders=USUAL_FOLDERS, prepare=None):
+def running_dovecot(extra_config="", *, folders=USUAL_FOLDERS, prepare=None, launcher=()):
     """Starts a server, and stops it afterwards.
 
     In `extra_config`, `@ROOT@` stands for the server's folder. `prepare(server)` runs before the start.
+    `launcher` is a command that runs Dovecot's.
     """
     with tempfile.TemporaryDirectory(prefix="dovecot-") as folder:
         server = Dovecot(Path(folder), *_free_ports(2))
         _lay_out(server, folders + extra_config.replace("@ROOT@", folder))
         if prepare:
             prepare(server)
-        process = subprocess.Popen(["dovecot", "-F", "-c", server.config])
+        process = subprocess.Popen([*launcher, "dovecot", "-F", "-c", server.config])
         try:
             _wait_until_listening(server, process)
             yield server

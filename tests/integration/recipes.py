@@ -3,6 +3,7 @@
 import re
 import shlex
 from email import message_from_bytes
+from pathlib import Path
 
 from tests.delivery.server import running
 from tests.support import ROOT, SPAMNB
@@ -22,7 +23,8 @@ def snippets(heading, folder, changes=None):
 
 def running_unit(folder, **options):
     """Starts the server as the systemd unit would."""
-    [unit] = snippets("systemd", folder)
+    _, unit = snippets("systemd", folder)
+    Path(folder, "users").mkdir(exist_ok=True)
     return running(shlex.split(re.search("ExecStart=(.*)", unit.replace("\\\n", ""))[1]), **options)
 
 

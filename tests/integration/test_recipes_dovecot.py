@@ -1,72 +1,182 @@
+"""The Dovecot recipe, in versions 2.3 and 2.4."""
+
+import itertools
+import pwd
 import smtplib
+import subprocess
+from contextlib import contextmanager
 from email import message_from_bytes
 
 import pytest
 
+from spamnb.delivery.models import learned_as
+from spamnb.filter import Filter
 from tests.delivery.sample import FORGED_HAM, HAM, SPAM, sample_model
-from tests.integration.dovecot import MAIL_OWNER, running_dovecot
-from tests.integration.recipes import snippets
-from tests.support import spamnb_json
+from tests.delivery.server import wait_for
+from tests.integration.dovecot import HOST, MAIL_OWNER, PASSWORD, USUAL_FOLDERS, running_dovecot
+from tests.integration.recipes import running_unit, snippets
+from tests.integration.unpacked import launcher
 
 # Root stands in for the model's owner, as other users may be unable to reach this Python.
 USERS = {"user = spamnb": "user = root", "user = vmail": f"user = {MAIL_OWNER}"}
+BASE_OF_2_4 = """
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+base_dir = {root}/run
+state_dir = {root}/state
+log_path = {root}/log
+listen = {host}
+protocols = imap lmtp
+ssl_server_cert_file = {root}/certificate.pem
+ssl_server_key_file = {root}/key.pem
+mail_driver = maildir
+mail_path = ~/Maildir
+passdb static {{
+  password = {password}
+}}
+userdb static {{
+  allow_all_users = yes
+  fields {{
+    uid = {owner.pw_uid}
+    gid = {owner.pw_gid}
+    home = {root}/home/%{{user}}
+  }}
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+  inet_listener imaps {{
+    port = {tls_port}
+  }}
+}}
+service anvil {{
+  chroot =
+}}
+namespace inbox {{
+  inbox = yes
+  separator = /
+}}
+"""
+_numbers = itertools.count()
 
 
-@pytest.fixture
-def dovecot():
-    config, *scripts = snippets("Dovecot", "@ROOT@", USERS)
-
+@pytest.fixture(scope="module", params=["2.3", "2.4"])
+def dovecot(request):
     def prepare(server):
+        services, for_2_3, for_2_4, *scripts = snippets("Dovecot", server.root, USERS)
+        if request.param == "2.3":
+            config = f"{server.config.read_text()}protocols = imap lmtp\n{services}{for_2_3}"
+        else:
+            base = BASE_OF_2_4.format(**vars(server), host=HOST, password=PASSWORD, owner=pwd.getpwnam(MAIL_OWNER))
+            config = base + USUAL_FOLDERS + services + for_2_4
+        server.config.write_text(config)
         sample_model(server.root, "spamnb.model")
-        for name, script in zip(["filter", "learn-spam", "learn-ham"], scripts, strict=True):
+        for name, script in zip(["filter", "moved"], scripts, strict=True):
             (server.root / f"{name}.sieve").write_text(script)
+            subprocess.run([*start, "sievec", "-c", server.config, server.root / f"{name}.sieve"], check=True)
 
-    with running_dovecot(f"protocols = imap lmtp\n{config}", prepare=prepare) as server:
+    start = launcher("dovecot-2.4") if request.param == "2.4" else []
+    with running_dovecot(prepare=prepare, launcher=start) as server:
+        assert f"Dovecot v{request.param}" in wait_for(lambda: server.log)
         yield server
 
 
-def deliver(dovecot, message):
-    with smtplib.LMTP(str(dovecot.root / "run/lmtp"), local_hostname="localhost") as lmtp:
-        lmtp.sendmail("sender@example.org", "ann", message.replace(b"\n", b"\r\n"))
+class Account:
+    def __init__(self, dovecot, name, client):
+        self.dovecot, self.name, self.client = dovecot, name, client
+
+    def receive(self, message):
+        with smtplib.LMTP(str(self.dovecot.root / "run/lmtp"), local_hostname="localhost") as lmtp:
+            lmtp.sendmail("sender@example.org", self.name, message.replace(b"\n", b"\r\n"))
+
+    def only_message(self, folder):
+        self.client.select_folder(folder)
+        [fetched] = self.client.fetch(self.client.search(), ["BODY.PEEK[]"]).values()
+        return fetched[b"BODY[]"].replace(b"\r\n", b"\n")
+
+    def drag(self, source, target):
+        self.client.select_folder(source)
+        self.client.move(self.client.search(), target)
+
+    def upload(self, source, target):
+        """A move as Outlook makes it."""
+        self.client.append(target, self.only_message(source))
+        self.client.delete_messages(self.client.search())
+        self.client.expunge()
+
+    def taught(self, message):
+        if not (path := self.dovecot.root / f"users/{self.name}.model").exists():
+            return None
+        with Filter.open(path) as model:
+            return learned_as(model, message)
 
 
-def only_message(client, folder):
-    client.select_folder(folder)
-    [fetched] = client.fetch(client.search(), ["BODY.PEEK[]"]).values()
-    return fetched[b"BODY[]"].replace(b"\r\n", b"\n")
+@contextmanager
+def new_account(dovecot):
+    name = f"user{next(_numbers)}@example.org"
+    with dovecot.client(name) as client:
+        yield Account(dovecot, name, client)
 
 
-def test_sieve_files_spam_in_junk_and_ignores_a_forged_verdict(dovecot):
-    deliver(dovecot, SPAM)
-    deliver(dovecot, FORGED_HAM)
-    with dovecot.client("ann") as client:
-        junk, good = only_message(client, "Junk"), only_message(client, "INBOX")
-    assert junk.endswith(SPAM) and good.endswith(HAM)
-    assert message_from_bytes(good).get_all("X-Spamnb-Verdict") == ["ham"], dovecot.log
+@pytest.fixture(scope="class")
+def server(dovecot):
+    with running_unit(dovecot.root) as server:
+        yield server
+        print(server.log)
 
 
-def test_without_a_model_mail_reaches_the_inbox(dovecot):
-    (dovecot.root / "spamnb.model").unlink()
-    deliver(dovecot, SPAM)
-    with dovecot.client("ann") as client:
-        assert only_message(client, "INBOX").startswith(b"X-Spamnb-Verdict: error\n")
+@pytest.fixture
+def ann(dovecot):
+    with new_account(dovecot) as account:
+        yield account
+    print(dovecot.log)
 
 
-def test_dragging_to_and_from_junk_teaches_but_trash_is_no_vote(dovecot):
-    def counts():
-        [info] = spamnb_json("info", "--model", dovecot.root / "spamnb.model")
-        return info["messages"]["ham"], info["messages"]["spam"]
+@pytest.mark.usefixtures("server")
+class TestWithTheServer:
+    def test_spam_is_filed_in_junk_and_a_forged_verdict_is_ignored(self, ann, server):
+        ann.receive(SPAM)
+        ann.receive(FORGED_HAM)
+        junk, good = ann.only_message("Junk"), ann.only_message("INBOX")
+        assert junk.endswith(SPAM) and good.endswith(HAM)
+        assert message_from_bytes(good).get_all("X-Spamnb-Verdict") == ["ham"]
+        wait_for(lambda: server.log.count(f"PROCESS user={ann.name} ") == 2)
 
-    def drag(source, target):
-        client.select_folder(source)
-        client.move(client.search(), target)
-        return counts()
+    @pytest.mark.parametrize("move", [Account.drag, Account.upload])
+    def test_moves_to_and_from_junk_teach_that_users_model(self, ann, dovecot, move):
+        ann.receive(HAM)
+        move(ann, "INBOX", "Junk")
+        assert ann.taught(HAM) == "spam"
+        move(ann, "Junk", "INBOX")
+        assert ann.taught(HAM) == "ham"
+        with Filter.open(dovecot.root / "spamnb.model") as shared:
+            assert learned_as(shared, HAM) is None
 
-    ham, spam = counts()
-    deliver(dovecot, HAM)
-    with dovecot.client("ann") as client:
-        assert drag("INBOX", "Junk") == (ham, spam + 1), dovecot.log
-        assert drag("Junk", "INBOX") == (ham + 1, spam)
-        assert drag("INBOX", "Junk") == (ham, spam + 1)
-        assert drag("Junk", "Trash") == (ham, spam + 1)
-        assert only_message(client, "Trash").endswith(HAM)
+    @pytest.mark.parametrize("move", [Account.drag, Account.upload])
+    @pytest.mark.parametrize(
+        ("folder", "label"),
+        [("Deleted Messages", None), ("Deleted Items", None), ("Papierkorb", None), ("Büro/2025", "ham")],
+    )
+    def test_junked_mail_is_ham_if_it_is_filed_and_not_if_it_is_deleted(self, ann, move, folder, label):
+        ann.client.create_folder(folder)
+        ann.receive(SPAM)
+        move(ann, "Junk", folder)
+        assert ann.only_message(folder).endswith(SPAM)
+        assert ann.taught(SPAM) == label
+
+    def test_filing_and_importing_teach_nothing(self, ann):
+        ann.client.create_folder("Archive")
+        ann.receive(HAM)
+        ann.drag("INBOX", "Archive")
+        ann.upload("Archive", "INBOX")
+        ann.client.append("INBOX", SPAM)
+        assert (ann.taught(HAM), ann.taught(SPAM)) == (None, None)
+
+
+def test_while_the_server_is_down_mail_reaches_the_inbox_and_can_be_moved(ann):
+    ann.receive(FORGED_HAM)
+    ann.drag("INBOX", "Junk")
+    assert ann.only_message("Junk").endswith(FORGED_HAM)
+    assert ann.taught(HAM) is None
