@@ -6,6 +6,7 @@ temporary folder.
 
 import itertools
 import os
+import re
 import selectors
 import shutil
 import socket
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +30,8 @@ SPAMNB = [sys.executable, "-m", "spamnb"]
 SPAMC_SAMPLES = 300
 SPAMC_MAX_BYTES = 500_000
 START_SECONDS = 120
+CORRECTIONS_EACH = 3
+WRONG_CORRECTIONS = 200
 
 
 def send(address: Path, request: bytes) -> socket.socket:
@@ -101,13 +105,22 @@ def report_bulk(model: Path, maildir: str, count: int) -> None:
     print(f"spamnb classify, in bulk: {count / (time.perf_counter() - start):,.0f} messages/s")
 
 
+def megabytes(server: psutil.Process) -> float:
+    """Of all its processes, with the pages that they share counted once."""
+    total = 0
+    for process in [server, *server.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total / 1e6
+
+
 def report_memory(server: psutil.Process, address: Path, requests: Sequence[bytes], total: int) -> None:
     endless = itertools.cycle(requests)
     sizes = []
     for count in (0, *[total // 5] * 5):
         check_all(address, list(itertools.islice(endless, count)), at_once=16)
-        sizes.append(sum(worker.memory_info().rss for worker in server.children()) / 1e6)
-    print(f"worker's resident MB, in steps over {total:,} CHECKs: {', '.join(f'{mb:.1f}' for mb in sizes)}")
+        sizes.append(megabytes(server))
+    print(f"server's MB, in steps over {total:,} CHECKs: {', '.join(f'{mb:.1f}' for mb in sizes)}")
 
 
 def seconds_to_judge(command: list[str], message: str) -> float:
@@ -145,6 +158,83 @@ def report_spamd(folder: Path, requests: Sequence[bytes]) -> None:
         report_checks("spamd --local, without Bayes", address, requests, at_once=1)
 
 
+def request_of(verb: str, message: bytes, *headers: str) -> bytes:
+    lines = [f"{verb} SPAMC/1.5", *headers, f"Content-length: {len(message)}", "\r\n"]
+    return "\r\n".join(lines).encode() + message
+
+
+def teach(address: Path, user: str, message: bytes, label: str) -> None:
+    request = request_of("TELL", message, f"User: {user}", f"Message-class: {label}", "Set: local")
+    if b" EX_OK" not in (reply := read_reply(send(address, request))):
+        raise click.ClickException(f"a TELL failed: {reply!r}")
+
+
+def replies(address: Path, user: str, messages: Sequence[bytes]) -> list[bytes]:
+    return [read_reply(send(address, request_of("CHECK", each, f"User: {user}"))) for each in messages]
+
+
+def says_spam(reply: bytes) -> bool:
+    return b"\r\nSpam: True" in reply
+
+
+def mistakes(answers: Sequence[bytes], mails: Sequence[Mail]) -> str:
+    wrong = Counter(m.label for a, m in zip(answers, mails, strict=True) if says_spam(a) != (m.label == SPAM))
+    return f"missed {wrong[SPAM]}, junked {wrong[HAM]}"
+
+
+def report_own_learning(address: Path, taught: Sequence[Mail], tested: Sequence[Mail]) -> None:
+    """`user0` has made a few right corrections, and `newcomer` none."""
+    messages = [mail.read() for mail in tested]
+    before = {user: replies(address, user, messages) for user in ("", "newcomer", "user0")}
+    for user, answers in before.items():
+        print(f"{user or 'the shared model'}, on {len(tested):,} later messages: {mistakes(answers, tested)}")
+
+    wrong = evenly(list(taught), WRONG_CORRECTIONS)
+    for mail in wrong:
+        teach(address, "careless", mail.read(), HAM if mail.label == SPAM else SPAM)
+    changed = sum(replies(address, user, messages) != answers for user, answers in before.items())
+    print(f"after another user's {len(wrong)} wrong corrections, scores changed for {changed} of those three")
+
+    pairs = zip(tested, messages, before[""], strict=True)
+    missed = [message for mail, message, reply in pairs if mail.label == SPAM and not says_spam(reply)]
+    turned = 0
+    for number, message in enumerate(missed):
+        teach(address, f"corrector{number}", message, SPAM)
+        again = re.sub(rb"(?im)^(message-id:\s*<?)", rb"\g<1>2", message, count=1) + b"\n2\n"
+        turned += says_spam(replies(address, f"corrector{number}", [again])[0])
+    print(f"one correction of a missed spam junks its next copy: {turned} of {len(missed)}")
+
+
+def report_users(folder: Path, mails: Sequence[Mail], count: int, total: int) -> None:
+    """The shared model learns the first three fifths of the mail, and users correct from the fourth."""
+    mails = sorted(mails, key=lambda mail: mail.stamp or mail.mtime)
+    fifth = len(mails) // 5
+    shared, taught, tested = mails[: 3 * fifth], mails[3 * fifth : 4 * fifth], mails[4 * fifth :]
+    model, index, users, address = (
+        folder / name for name in ("shared.model", "index", "users", "users.sock")
+    )
+    index.write_text("".join(f"{mail.label} {os.path.abspath(mail.source)}\n" for mail in shared))
+    subprocess.run([*SPAMNB, "train", "--model", model, "--index", index], check=True, capture_output=True)
+    users.mkdir()
+    options = ["--model", model, "--models", users, "--allow-learning", "--socket", address]
+    with running([*SPAMNB, "serve", *options], address) as server:
+        names = [f"user{number}" for number in range(count)]
+        start = time.perf_counter()
+        for user, mail in zip(names * CORRECTIONS_EACH, itertools.cycle(taught)):
+            teach(address, user, mail.read(), mail.label)
+        each = (time.perf_counter() - start) / count / CORRECTIONS_EACH
+        size = sum(path.stat().st_size for path in users.iterdir()) / 1e6
+        print(
+            f"{count} users, {CORRECTIONS_EACH} corrections each: {each * 1000:.0f} ms a TELL, {size:.1f} MB"
+        )
+        turns = zip(mails, itertools.cycle(names))
+        requests = [request_of("CHECK", mail.read(), f"User: {user}") for mail, user in turns]
+        for at_once in (1, 16):
+            report_checks(f"spamnb serve, {count} users in turn", address, requests, at_once)
+        report_memory(server, address, requests, total)
+        report_own_learning(address, taught, tested)
+
+
 def evenly(items: list, count: int) -> list:
     return items[:: max(1, len(items) // count)][:count]
 
@@ -160,10 +250,10 @@ def installed(*programs: str) -> bool:
 @click.argument("maildir", type=click.Path(exists=True, file_okay=False))
 @click.option("--requests", "total", default=100_000, help="CHECKs for the memory figure.")
 @click.option("--spamd-requests", "spamd_total", type=click.IntRange(min=2), default=300)
-def main(maildir: str, total: int, spamd_total: int) -> None:
+@click.option("--users", type=click.IntRange(min=1), default=200, help="Users with a model of their own.")
+def main(maildir: str, total: int, spamd_total: int, users: int) -> None:
     mails = list(scan([Source(maildir)], Survey()))
-    head = b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n"
-    requests = [head % len(message) + message for message in map(Mail.read, mails)]
+    requests = [request_of("CHECK", mail.read()) for mail in mails]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model, address = folder / "spamnb.model", folder / "spamnb.sock"
@@ -175,6 +265,7 @@ def main(maildir: str, total: int, spamd_total: int) -> None:
             if installed("spamc", "bogofilter"):
                 report_one_message(folder, address, mails)
             report_memory(server, address, requests, total)
+        report_users(folder, mails, users, total)
         if installed("spamd"):
             report_spamd(folder, evenly(requests, spamd_total))
 
