@@ -28,6 +28,7 @@ bench: .venv/.installed-dev
 
 reference: .venv/.installed
 	$(BIN)/python -m spamnb.cli.reference > docs/reference.md
+	$(BIN)/python -m spamnb.cli.man_pages man
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -13,13 +13,17 @@ _SECTIONS = {
 _SECTION_OF = {name: title for title, names in _SECTIONS.items() for name in names}
 
 
+def option_sections(ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
+    """The command's options and their help, under the headings that have any."""
+    sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
+    for option in ctx.command.get_params(ctx):
+        if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+            sections[_SECTION_OF.get(option.name or "", "Options")].append((record[0], option.help or ""))
+    return {title: records for title, records in sections.items() if records}
+
+
 class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
-        for option in self.get_params(ctx):
-            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                sections[_SECTION_OF.get(option.name or "", "Options")].append((record[0], option.help or ""))
-        for title, records in sections.items():
-            if records:
-                with formatter.section(title):
-                    formatter.write_dl(records, col_max=24)
+        for title, records in option_sections(ctx).items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)

@@ -17,7 +17,7 @@ from spamnb.settings import SPAM_CLASSES
 MOST_USERS = 10_000
 MOST_OPEN_MODELS = 256
 MOST_OPEN_BYTES = 256_000_000
-_FILES_PER_MODEL = 4  # SQLite's three, and one to spare
+_FILES_PER_MODEL = 4  # SQLite's three, and room for the process's own
 _SUFFIX = ".model"
 _USER_NAME = re.compile(r"\w[\w.@+='&-]{0,199}")
 _DETAIL = re.compile(r"\+[^@]*")

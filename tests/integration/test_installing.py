@@ -34,6 +34,8 @@ def test_an_installed_copy_trains_classifies_and_evaluates(way, clone, tmp_path)
     spamnb = tmp_path / "site" / "bin" / "spamnb"
     run(spamnb, "train", SAMPLE / "maildir")
     assert run(spamnb, "classify", SAMPLE / "new-spam.eml").startswith(b"spam")
+    assert run(f"{spamnb}-bogofilter", "-T", "-I", SAMPLE / "new-spam.eml").startswith(b"S ")
+    assert (tmp_path / "site/share/man/man1/spamnb-train.1").is_file()
     assert (
         json.loads(run(spamnb, "evaluate", "--split", "time", "--json", "--report", "page.html"))["test"]
         == 30

@@ -69,7 +69,9 @@ def dovecot(request):
         if request.param == "2.3":
             config = f"{server.config.read_text()}protocols = imap lmtp\n{services}{for_2_3}"
         else:
-            base = BASE_OF_2_4.format(**vars(server), host=HOST, password=PASSWORD, owner=pwd.getpwnam(MAIL_OWNER))
+            base = BASE_OF_2_4.format(
+                **vars(server), host=HOST, password=PASSWORD, owner=pwd.getpwnam(MAIL_OWNER)
+            )
             config = base + USUAL_FOLDERS + services + for_2_4
         server.config.write_text(config)
         sample_model(server.root, "spamnb.model")
@@ -180,3 +182,6 @@ def test_while_the_server_is_down_mail_reaches_the_inbox_and_can_be_moved(ann):
     ann.drag("INBOX", "Junk")
     assert ann.only_message("Junk").endswith(FORGED_HAM)
     assert ann.taught(HAM) is None
+    wait_for(
+        lambda: "no answer from the server" in ann.dovecot.log and "failed to execute" in ann.dovecot.log
+    )

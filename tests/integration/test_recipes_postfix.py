@@ -76,7 +76,9 @@ class Postfix:
     def deliver(self, message, *users, sender="sender@example.net"):
         """The message as each user gets it."""
         users = users or ["ann"]
-        self.inside(sys.executable, "-c", SEND, sender, *(f"{user}@example.org" for user in users), input=message)
+        self.inside(
+            sys.executable, "-c", SEND, sender, *(f"{user}@example.org" for user in users), input=message
+        )
         return [self._take(user) for user in users]
 
     def _take(self, user):
@@ -135,7 +137,9 @@ def verdicts(content):
 
 
 def test_postfix_can_reach_no_other_host(postfix):
-    assert [line.split()[0] for line in postfix.inside("ip", "-brief", "link", "show", "up").splitlines()] == [b"lo"]
+    assert [
+        line.split()[0] for line in postfix.inside("ip", "-brief", "link", "show", "up").splitlines()
+    ] == [b"lo"]
     assert postfix.inside("ip", "route") == b""
 
 

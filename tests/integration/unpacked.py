@@ -1,4 +1,4 @@
-"""Runs a program that `make test-integration` unpacked, as if it were installed. The system stays as it is."""
+"""Runs a program that `make test-integration` unpacked as if it were installed, and installs nothing."""
 
 import subprocess
 
