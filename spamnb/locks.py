@@ -1,5 +1,6 @@
 """Locks on folders, and the files whose locks this process must take care not to drop."""
 
+import errno
 import fcntl
 import os
 import time
@@ -7,13 +8,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from weakref import finalize
 
-from spamnb.errors import DataError, TemporaryError
+from spamnb.errors import TemporaryError
 
 LOCK_WAIT_SECONDS = 60
 
 Inode = tuple[int, int]
 
 _guarded: dict[int, list[Inode]] = {}
+
+
+class GuardedFileError(OSError):
+    """Opening the file would cost this process its locks."""
 
 
 @contextmanager
@@ -66,7 +71,7 @@ def guarded_with(path: str) -> set[Inode]:
 def open_unguarded(path: str, flags: int) -> int:
     """os.open() for a file that a user named or a scan found. It serves as an `opener` for open()."""
     if is_guarded(path):
-        raise DataError("not mail: a database")
+        raise GuardedFileError(errno.EBUSY, "it is part of a model that is in use", path)
     return os.open(path, flags)
 
 

@@ -16,6 +16,7 @@ from spamnb.delivery.log import cause_of, log
 from spamnb.delivery.pipe import filter_message
 from spamnb.delivery.stamp import Stamp
 from spamnb.errors import DataError, MissingError, SpamnbError, UsageError
+from spamnb.locks import open_unguarded
 from spamnb.settings import HAM, SPAM
 
 if TYPE_CHECKING:
@@ -185,7 +186,7 @@ def _messages(places: Iterable[str], *, split: bool) -> Iterator[_Message]:
 def _read(place: str) -> bytes:
     from spamnb.mailboxes import MAX_MESSAGE_BYTES
 
-    with open(0 if place == _STDIN else place, "rb") as file:
+    with open(0 if place == _STDIN else place, "rb", opener=open_unguarded) as file:
         message = file.read(MAX_MESSAGE_BYTES + 1)
     if len(message) > MAX_MESSAGE_BYTES:
         raise DataError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")

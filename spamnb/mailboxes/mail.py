@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from spamnb.errors import InputOutputError
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.formats import compression, maildir
 from spamnb.mailboxes.formats.mail_file import unframe
 from spamnb.mailboxes.standing import Standing
@@ -51,7 +52,7 @@ def place_of(label: str | None, *parts: object) -> int:
 
 def _content_of(path: str) -> bytes:
     # Non-blocking, or a file that was swapped for a pipe after the scan would hang the run.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = open_unguarded(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         size = os.fstat(descriptor).st_size
         if size > MAX_MESSAGE_BYTES:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from spamnb.errors import DataError, SpamnbError, TemporaryError
+from spamnb.locks import GuardedFileError
 from spamnb.text import plural
 
 STDIN = "-"
@@ -97,6 +98,8 @@ SPECIAL_FILE = not_mail("not a regular file")
 def cause_of(error: OSError | SpamnbError) -> str:
     if isinstance(error, FileNotFoundError):
         return "vanished: no such file"
+    if isinstance(error, GuardedFileError):
+        return not_mail("a database")
     if isinstance(error, OSError):
         return f"unreadable: {(error.strerror or str(error)).lower()}"
     return NotMail(error) if isinstance(error, NotMailError) else str(error)

@@ -49,3 +49,13 @@ def test_too_old_a_sqlite_is_named_before_any_file_is_made(path, monkeypatch):
         with pytest.raises(SpamnbError, match=r"needs SQLite 3\.26"):
             Filter.open(name, create=True)
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_words_are_removed_without_a_clause_that_the_oldest_sqlite_lacks(path):
+    message, statements = b"Subject: apples\n\npears\n", []
+    with Filter.open(path) as model:
+        model.learn(message, "spam")
+        model.database.sql.set_trace_callback(statements.append)
+        model.forget(message)
+    assert any("DELETE FROM words" in statement for statement in statements)
+    assert not any("RETURNING" in statement for statement in statements)

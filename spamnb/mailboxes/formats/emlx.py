@@ -3,6 +3,7 @@
 import os
 import re
 
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.formats import DELETED, Stored
 from spamnb.mailboxes.standing import Flags, flags_from
 
@@ -36,7 +37,7 @@ def unwrap(content: bytes) -> Stored | None:
 def notes_on(path: str, size: int) -> tuple[str | None, Flags]:
     """The mark and the flags of an emlx file, read from its end alone."""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open(path, "rb", buffering=0, opener=open_unguarded) as file:
             tail = os.pread(file.fileno(), _LONGEST_PROPERTIES, max(0, size - _LONGEST_PROPERTIES))
     except OSError:  # reported when the message is read
         return None, Flags.NONE

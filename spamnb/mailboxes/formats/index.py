@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.formats.maildir import delivery_time
 from spamnb.mailboxes.formats.sniffing import why_not_text
 from spamnb.mailboxes.mail import Mail, place_of
@@ -28,7 +29,7 @@ def scan_index(index: str, survey: Survey, labelled: bool, known: Known) -> Iter
 
 def _entries(index: str, survey: Survey) -> Iterator[tuple[int, str, str]]:
     try:
-        with open(index, encoding="utf-8-sig", errors="surrogateescape") as lines:
+        with open(index, encoding="utf-8-sig", errors="surrogateescape", opener=open_unguarded) as lines:
             if description := why_not_text(lines.buffer.peek()):  # type: ignore[attr-defined]
                 survey.problems.append((index, f"not an index: {description}"))
                 return

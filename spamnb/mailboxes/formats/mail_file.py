@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import IO
 
 from spamnb.errors import DataError
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.formats import Stored, compression, emlx, envelope, layout, maildir
 from spamnb.mailboxes.formats.sniffing import EMPTY, HEAD_BYTES, has_mail_headers, refuse_unless_text
 from spamnb.mailboxes.types import BOOKKEEPING, STDIN, cause_of, not_mail
@@ -43,7 +44,11 @@ class MailFile:
 def _messages_at(path: str, limit: int) -> Iterator[Stored]:
     single = path != STDIN and (layout.is_message_file(path) or maildir.owner_of(os.path.dirname(path)))
     try:
-        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as stream:
+        with (
+            nullcontext(sys.stdin.buffer)
+            if path == STDIN
+            else open(path, "rb", opener=open_unguarded) as stream
+        ):
             yield from messages_in(stream, limit, may_be_mbox=not single)
     except OSError as error:
         yield Stored(b"", fault=cause_of(error))

@@ -9,6 +9,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import TypeVar
 
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.standing import Flags, flags_of
 
 PARTS = ("cur", "new")
@@ -52,7 +53,7 @@ class FlagLetters(dict[str, Flags]):
         path, lines = os.path.join(folder, "dovecot-keywords"), []
         if os.path.isfile(path):
             # If it is unreadable, it is reported with the folder's other files.
-            with suppress(OSError), open(path, errors="replace") as file:
+            with suppress(OSError), open(path, errors="replace", opener=open_unguarded) as file:
                 lines = _KEYWORD_LINE.findall(file.read())
         self._names = _SYSTEM_FLAGS | {ascii_lowercase[int(number)]: name for number, name in lines}
 

@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_right
 
+from spamnb.locks import open_unguarded
 from spamnb.mailboxes.standing import Flags
 
 SEQUENCES_FILE = ".mh_sequences"
@@ -25,7 +26,7 @@ def flags_in(directory: str, files: tuple[str, ...]) -> dict[str, Flags]:
     if SEQUENCES_FILE not in files or not os.path.isfile(path):
         return {}
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=open_unguarded) as file:
             sequences = dict(_SEQUENCE.findall(file.read().lower()))
     except OSError:  # reported with the folder's other files
         return {}
