@@ -143,13 +143,15 @@ class Filter:
     def forget_all(self, locations: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
         """Forget the messages in some files, folders or accounts. Gives how many were known, and found."""
         from spamnb.training.reconcile import forget_messages
+        from spamnb.training.sources import forget_sources, mail_to_forget
 
         intake = intake or Intake()
-        batches = intake.read(
-            read_identities, intake.mails(sources_of(locations, "locations"), labelled=False)
-        )
+        places = [source.location for source in sources_of(locations, "locations")]
+        batches = intake.read(read_identities, mail_to_forget(places, self.database, intake))
         named = dict(pair for batch in batches for pair in batch)
-        return forget_messages(self.database, named), len(named)
+        forgotten = forget_messages(self.database, named)
+        forget_sources(places, self.database)
+        return forgotten, len(named)
 
     def learned(self, message_identity: bytes) -> Learned | None:
         ledger = Ledger(self.database)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from spamnb.batch.intake import Intake
-from spamnb.cli.help import GroupedCommand
+from spamnb.cli.globs import LabellingCommand
 from spamnb.cli.intake import intake_options
 from spamnb.cli.options import json_option, model_option
 from spamnb.cli.tables import write_json, write_line
@@ -14,7 +14,7 @@ from spamnb.evaluation.setup import set_up
 from spamnb.mailboxes import Source
 
 
-@click.command("audit", cls=GroupedCommand)
+@click.command("audit", cls=LabellingCommand)
 @source_options
 @model_option
 @click.option(

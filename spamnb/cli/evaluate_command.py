@@ -4,7 +4,7 @@ import click
 
 from spamnb.batch.intake import Intake
 from spamnb.cli.evaluation_output import write_evaluation
-from spamnb.cli.help import GroupedCommand
+from spamnb.cli.globs import LabellingCommand
 from spamnb.cli.intake import intake_options, note
 from spamnb.cli.losses import loss_options
 from spamnb.cli.options import json_option, model_option
@@ -17,7 +17,7 @@ from spamnb.mailboxes import Source
 from spamnb.store.summary import Losses
 
 
-@click.command("evaluate", cls=GroupedCommand)
+@click.command("evaluate", cls=LabellingCommand)
 @source_options
 @model_option
 @click.option(

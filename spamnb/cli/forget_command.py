@@ -2,11 +2,12 @@ import click
 
 from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
-from spamnb.cli.intake import intake_options, require_mail
+from spamnb.cli.intake import intake_options, note, require_mail
 from spamnb.cli.options import json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.filter import Filter
 from spamnb.text import plural
+from spamnb.training.sources import remembered
 
 
 @click.command("forget", cls=GroupedCommand)
@@ -17,15 +18,21 @@ from spamnb.text import plural
 def command(mail: tuple[str, ...], model_path: str | None, as_json: bool, intake: Intake) -> None:
     """Take messages out of the model.
 
-    A message named by itself stays out when its folder is trained again.
+    A message or a folder stays out when its mailbox is trained again.
 
     \b
       spamnb forget - < message.eml
       spamnb forget ~/Maildir/.Forwarded
     """
     with Filter.open(model_path) as model:
+        before = set(remembered(model.database))
         forgotten, found = model.forget_all(mail, intake=intake)
-    require_mail(found, intake)
+        after = set(remembered(model.database))
+    dropped = {source.location for source in before ^ after}
+    require_mail(found or len(dropped), intake)
+    if dropped:
+        what = min(dropped) if len(dropped) == 1 else plural(len(dropped), "source")
+        note(f"training now leaves out {what}; to undo that, give it to `spamnb train` again")
     if as_json:
         write_json({"forgotten": forgotten, "unknown": found - forgotten})
     else:

@@ -5,7 +5,7 @@ import click
 from spamnb.settings import Settings
 
 _SECTIONS = {
-    "Other labels": ("named", "by_folder", "index"),
+    "Other labels": ("named", "by_folder", "index", "table", "label_column", "text_column"),
     "Settings, which a model keeps": (*Settings._fields, "loss"),
     "IMAP": ("password_command", "oauth2", "ca_file"),
     "Large mail": ("jobs", "cluster"),

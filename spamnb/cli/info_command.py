@@ -53,7 +53,8 @@ def command(model_path: str | None, as_json: bool) -> None:
     for true, row in (summary.losses or {}).items():
         rows.append(("losses", f"{true}: " + ", ".join(f"{loss:g} as {name}" for name, loss in row.items())))
     rows += [
-        ("trained from", f"{at} ({label})" if label else at) for at, label, _ in sources[:_MOST_SOURCES_SHOWN]
+        ("left out" if kind == "forgotten" else "trained from", f"{at} ({label})" if label else at)
+        for at, label, kind in sources[:_MOST_SOURCES_SHOWN]
     ]
     if len(sources) > _MOST_SOURCES_SHOWN:
         rows.append(("", f"and {len(sources) - _MOST_SOURCES_SHOWN:,} more"))

@@ -1,6 +1,5 @@
 """The two ways to say what each mistake costs: --cost, and a --loss file."""
 
-import csv
 import functools
 import math
 from collections.abc import Callable
@@ -9,8 +8,9 @@ from typing import Any
 import click
 
 from spamnb.cli.options import PATH, cost_option
-from spamnb.errors import DataError, MissingError
-from spamnb.settings import HAM, SPAM, SPAM_CLASSES
+from spamnb.errors import DataError
+from spamnb.mailboxes.labels.classes import usual_spelling
+from spamnb.settings import HAM, SPAM
 from spamnb.store.summary import Losses
 
 
@@ -35,35 +35,32 @@ def loss_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def read_losses(path: str) -> Losses:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            lines = [line for line in file.read().splitlines() if line.strip(" \t,;") and line[0] != "#"]
-    except FileNotFoundError:
-        raise MissingError(f"no such loss file: {path}") from None
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
-    if len(lines) < 3:
+    from spamnb.mailboxes.formats.cells import read_cells
+
+    table, delimiter = read_cells(path)
+    filled = ([cell for cell in row.cells if cell] for row in table)
+    lines = [cells for cells in filled if not cells[0].startswith("#")]
+    # Whatever stands above the line that names the classes is a title.
+    last = usual_spelling(lines[-1][0]) if lines else ""
+    start = next(
+        (n for n, cells in enumerate(lines[:-1]) if len(cells) > 1 and last in map(usual_spelling, cells)), 0
+    )
+    if len(lines) - start < 3:
         raise DataError(f"{path} needs a line that names the choices, and then a line for each true class")
-    delimiter = next((mark for mark in "\t;," if mark in lines[-1].strip()), " ")
-    table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    heading, *rows = ([cell.strip() for cell in row if cell.strip()] for row in table)
-    choices = list(map(_class_name, heading[-len(rows) :]))
-    if sorted(_class_name(row[0]) for row in rows) != sorted(set(choices)) or len(heading) > len(rows) + 1:
+    heading, *rows = lines[start:]
+    choices = list(map(usual_spelling, heading[-len(rows) :]))
+    if sorted(usual_spelling(row[0]) for row in rows) != sorted(set(choices)) or len(heading) > len(rows) + 1:
         raise DataError(f"{path}: the first line and the first column must name the same classes, each once")
     losses = {}
     for name, *cells in rows:
         try:
-            values = [float(cell.replace(",", ".") if delimiter == ";" else cell) for cell in cells]
-            losses[_class_name(name)] = row = dict(zip(choices, values, strict=True))
+            values = [float(cell.replace(",", ".") if delimiter != "," else cell) for cell in cells]
+            losses[usual_spelling(name)] = row = dict(zip(choices, values, strict=True))
         except ValueError:
             raise DataError(f"{path}: the row {name} must hold {len(choices)} numbers") from None
-        right = row[_class_name(name)]
+        right = row[usual_spelling(name)]
         if not all(map(math.isfinite, values)) or sum(value <= right for value in values) > 1:
             raise DataError(
                 f"{path}: in the row {name}, each mistake must cost more than the right choice, finitely"
             )
     return losses
-
-
-def _class_name(cell: str) -> str:
-    return cell.lower() if cell.lower() in SPAM_CLASSES else cell

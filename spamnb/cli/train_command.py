@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from spamnb.batch.intake import Intake
-from spamnb.cli.help import GroupedCommand
+from spamnb.cli.globs import LabellingCommand
 from spamnb.cli.intake import intake_options, note
 from spamnb.cli.losses import loss_options
 from spamnb.cli.options import json_option, model_option
@@ -12,16 +12,15 @@ from spamnb.cli.tables import write_json, write_line, write_table
 from spamnb.cli.training_options import settings_options, source_options
 from spamnb.mailboxes import Source
 from spamnb.settings import SPAM_CLASSES
-from spamnb.store.files import model_path as find_model
 from spamnb.store.summary import Losses
 from spamnb.text import plural
 from spamnb.training.report import TrainingReport
-from spamnb.training.run import rehearse, train
+from spamnb.training.run import train
 
 _FEW_MESSAGES = 50
 
 
-@click.command("train", cls=GroupedCommand)
+@click.command("train", cls=LabellingCommand)
 @source_options
 @model_option
 @click.option("--rebuild", is_flag=True, help="Train afresh, and replace the model only on success.")
@@ -50,11 +49,9 @@ def command(
       spamnb train --ham inbox.mbox --spam junk.mbox
       spamnb train --spam - < missed.eml
     """
-    path = find_model(model_path)
-    if dry_run:
-        report = rehearse(path, sources, intake)
-    else:
-        report = train(path, sources, rebuild=rebuild, losses=losses, intake=intake, **changes)
+    report = train(
+        model_path, sources, rebuild=rebuild, dry_run=dry_run, losses=losses, intake=intake, **changes
+    )
     for copies, label in report.disputed:
         note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
     if report.dropped:

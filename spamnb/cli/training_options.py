@@ -1,17 +1,15 @@
 """The options that train and evaluate share: labelled mail, the model's settings, and losses."""
 
 import functools
-import sys
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
 import click
 
 from spamnb.cli.options import PATH, FiniteFloat
 from spamnb.mailboxes import Source
-from spamnb.mailboxes.labels.names import role_of
-from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, UNSURE, Settings
+from spamnb.mailboxes.labels.classes import class_name
+from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, Settings
 
 Command = Callable[..., Any]
 
@@ -20,23 +18,41 @@ def source_options(command: Command) -> Command:
     """Passes MAIL and the labelling options as one argument, `sources`."""
 
     @click.argument("mail", nargs=-1, type=PATH)
-    @click.option("--ham", multiple=True, type=PATH, metavar="MAIL", help="Good mail. May be repeated.")
-    @click.option("--spam", multiple=True, type=PATH, metavar="MAIL", help="Spam. May be repeated.")
+    @click.option(
+        "--ham", multiple=True, type=PATH, metavar="MAIL", help="Good mail. May be repeated, or be DIR/*."
+    )
+    @click.option(
+        "--spam", multiple=True, type=PATH, metavar="MAIL", help="Spam. May be repeated, or be DIR/*."
+    )
     @click.option("--class", "named", multiple=True, metavar="NAME=MAIL", help="Mail of a class of your own.")
     @click.option("--by-folder", is_flag=True, help="Make each subfolder of MAIL a class.")
     @click.option(
         "--index", multiple=True, type=PATH, metavar="FILE", help="Lines of `label path`, in delivery order."
     )
+    @click.option(
+        "--table",
+        multiple=True,
+        type=PATH,
+        metavar="FILE",
+        help="Labelled text in CSV or TSV, in time order.",
+    )
+    @click.option(
+        "--label-column", metavar="COLUMN", help="The table's labels: a heading, or a number from 1."
+    )
+    @click.option("--text-column", metavar="COLUMN", help="The table's text: a heading, or a number from 1.")
     @functools.wraps(command)
     def with_sources(*arguments: Any, **options: Any) -> Any:
         by_folder, mail = options.pop("by_folder"), options.pop("mail")
         if by_folder and not mail:
             raise click.UsageError("--by-folder needs a folder as MAIL")
         sources = [Source(location, None, "by-folder" if by_folder else "mail") for location in mail]
-        _refuse_stray_glob(mail)
         sources += [Source(location, label) for label in (HAM, SPAM) for location in options.pop(label)]
         sources += map(_named_class, options.pop("named"))
         sources += [Source(location, None, "index") for location in options.pop("index")]
+        tables, columns = options.pop("table"), (options.pop("label_column"), options.pop("text_column"))
+        if any(columns) and not tables:
+            raise click.UsageError("--label-column and --text-column need a --table")
+        sources += [Source(location, None, "table", columns) for location in tables]
         if sum(source.location == "-" for source in sources) > 1:
             raise click.UsageError("standard input can be named only once")
         return command(*arguments, sources=sources, **options)
@@ -44,23 +60,11 @@ def source_options(command: Command) -> Command:
     return with_sources
 
 
-def _refuse_stray_glob(mail: tuple[str, ...]) -> None:
-    """`--spam junk/*` labels only its first match, and the others would pass for good mail."""
-    for option, first, second in zip(sys.argv, sys.argv[1:], sys.argv[2:], strict=False):
-        paths = PurePath(first), PurePath(second)
-        siblings = len({(path.parent, path.suffix) for path in paths}) == 1 and first != "-"
-        if option == "--spam" and second in mail and siblings and not any(role_of(p.stem) for p in paths):
-            raise click.UsageError(
-                f"is {second} spam too? Give it its own --spam or --ham, or name its folder"
-            )
-
-
 def _named_class(text: str) -> Source:
     name, _, location = text.partition("=")
-    name = name.strip()
-    if not name or not location or not name.isprintable() or name == UNSURE:
-        raise click.UsageError(f"--class needs NAME=MAIL, with a printable name other than {UNSURE}")
-    return Source(location, name.lower() if name.lower() in (HAM, SPAM) else name)
+    if not location:
+        raise click.UsageError("--class needs NAME=MAIL")
+    return Source(location, class_name(name))
 
 
 def _choice(values: tuple[str, ...]) -> click.Choice[str]:

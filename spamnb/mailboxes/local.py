@@ -18,6 +18,11 @@ from spamnb.mailboxes.types import BOOKKEEPING, STDIN, Folder, NotMail, Source, 
 LONE_MESSAGES = "single messages"
 
 
+def is_one_message(path: str) -> bool:
+    """Whether this is a file that is no mbox folder. A pipe is not looked into, which would use it up."""
+    return os.path.isfile(path) and not MailFile(path, mail.MAX_MESSAGE_BYTES).is_folder
+
+
 class LocalScan:
     """`named` holds every source of the run. One that lies inside this one is left for its own turn."""
 

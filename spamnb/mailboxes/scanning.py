@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from spamnb.errors import MissingError
@@ -39,24 +40,52 @@ def scan(
         return scan_account(source, survey, labelled=labelled, known=known, login=login, beside=sources)
 
     def messages_of(source: Source) -> Iterable[Mail]:
+        if source.kind == "forgotten":
+            return _left_out(source, survey)
         if is_url(source.location):
             return account(source)
+        _require(source)
         if source.kind == "index":
             return scan_index(source.location, survey, labelled, is_known)
+        if source.kind == "table":
+            from spamnb.mailboxes.formats.table import scan_table
+
+            return scan_table(source, survey, labelled, is_known, turns)
         return LocalScan(source, survey, labelled, is_known, named)
 
-    return chain.from_iterable([messages_of(source) for source in sources])
+    scans, turns = [], count(1)
+    for source in sources:
+        try:
+            scans.append(messages_of(source))
+        except MissingError:
+            if not source.optional:
+                raise
+            survey.report(source.location, "no longer there")
+    return chain.from_iterable(scans)
+
+
+def _left_out(source: Source, survey: Survey) -> Iterator[Mail]:
+    survey.folder(source.location, None, "forgotten; name it to learn it again")
+    yield from ()
+
+
+def _is_path(source: Source) -> bool:
+    return not is_url(source.location) and (source.location != STDIN or source.kind == "index")
+
+
+def _require(source: Source) -> None:
+    try:
+        if _is_path(source):
+            os.stat(source.location)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise MissingError(f"no such file or folder: {source.location}") from None
+    except OSError:
+        pass  # reported with its cause when its turn comes
 
 
 def _inodes(sources: Sequence[Source]) -> set[Inode]:
     inodes = set()
-    for location, _, kind in sources:
-        if is_url(location) or (location == STDIN and kind != "index"):
-            continue
-        try:
-            inodes.add(inode_of(os.stat(location)))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            raise MissingError(f"no such file or folder: {location}") from None
-        except OSError:
-            continue  # reported with its cause when its turn comes
+    for source in filter(_is_path, sources):
+        with suppress(OSError, ValueError):
+            inodes.add(inode_of(os.stat(source.location)))
     return inodes

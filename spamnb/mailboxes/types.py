@@ -13,16 +13,15 @@ STDIN = "-"
 class Source(NamedTuple):
     """A path, "-" or an IMAP URL, and how its messages get their labels.
 
-    "by-folder" makes a class of each subfolder. "index" is a file of `label path` lines.
+    "by-folder" makes a class of each subfolder. "index" is a file of `label path` lines, and "table" one of
+    labelled text. A "forgotten" folder is left out of the mailbox that holds it.
     """
 
     location: str
     label: str | None = None
-    kind: Literal["mail", "by-folder", "index"] = "mail"
-
-
-class Remembered(Source):
-    """A source that a model remembers. It is no mistake of the user's if it has gone."""
+    kind: Literal["mail", "by-folder", "index", "table", "forgotten"] = "mail"
+    columns: tuple[str | None, str | None] = (None, None)  # those of a table's label and text
+    optional: bool = False  # if it is no longer there, that is reported and the run goes on
 
 
 def is_url(location: str) -> bool:

@@ -152,6 +152,10 @@ class Ledger:
         )
         self._database.sql.executemany(query, ((os.fsencode(at), label, kind) for at, label, kind in sources))
 
+    def remove_sources(self, locations: Iterable[str]) -> None:
+        rows = ((os.fsencode(location),) for location in locations)
+        self._database.sql.executemany("DELETE FROM sources WHERE location = ?", rows)
+
     def _entries(self, rows: Iterable[Any]) -> list[Entry]:
         entries = list(map(Entry._make, rows))
         if entries and {entry.label for entry in entries} - set(read_summary(self._database).classes):

@@ -1,12 +1,13 @@
 """A run of training: find what is new, read it, and learn it a chunk at a time."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from spamnb.arguments import check_losses, sources_of
+from spamnb.arguments import Path, check_losses, sources_of
 from spamnb.batch.intake import Intake
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Mail, Source
@@ -16,8 +17,9 @@ from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
-from spamnb.training.plan import KnownPlaces, labelled_within, remembered_sources, worth_remembering
+from spamnb.training.plan import KnownPlaces, Plan, plan_training
 from spamnb.training.report import TrainingReport
+from spamnb.training.sources import remember
 
 if TYPE_CHECKING:
     from spamnb.batch.corpus import Corpus
@@ -28,90 +30,111 @@ _NOTHING_FOUND = "found no message to learn from"
 
 def train(
     model: str | os.PathLike[str] | None,
-    sources: Sequence[Source] = (),
+    sources: Sequence[Source | Path] = (),
     *,
     rebuild: bool = False,
+    dry_run: bool = False,
     losses: Losses | None = None,
     intake: Intake | None = None,
     **changes: Any,
 ) -> TrainingReport:
     """Teach a model, creating it if need be. A rebuilt one replaces it only on success.
 
-    Without sources, it reads those that it remembers. The further keywords are settings.
+    Without sources, it reads those that it remembers. A dry run reads and refuses the same, and stops
+    before it writes. The further keywords are settings.
     """
     check_losses(losses=losses)
-    path, sources, intake = model_path(model), sources_of(sources), intake or Intake()
+    path, named, intake = model_path(model), sources_of(sources), intake or Intake()
     report = TrainingReport(intake.survey)
     with ExitStack() as stack:
         old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None
-        settings = _settings(old, changes, rebuild)
         extended = None if rebuild else old
-        known = KnownPlaces(extended)
-        unnamed = not sources and not (extended and losses)
-        if unnamed:
-            implied = sources = remembered_sources(old, intake, whole=rebuild)
-        else:
-            implied = labelled_within(sources, old) if old else []
-            sources = [*sources, *implied]
-        # A file that is only remembered is no correction now.
-        unspoken = {source.location for source in implied}
-        mails = (
-            mail._replace(alone=False) if mail.source in unspoken else mail
-            for mail in intake.mails(sources, known=known)
-            if mail.label
+        plan = plan_training(
+            old, named, changes, intake, rebuild=rebuild, needs_mail=not (extended and losses)
         )
-        first = next(mails, None)
-        corpus = stack.enter_context(_read(chain([first], mails), settings, intake, path)) if first else None
-        report.known += known.count
+        settings, known = plan.settings, KnownPlaces(extended)
+        mails = (mail for mail in plan.mails(intake, known) if mail.label)
+        corpus = _read(stack, mails, settings, intake, None if dry_run else path)
         if old and rebuild:
             intake.survey.require_whole("The model was left as it was; rebuild it later")
         elif not (corpus or known.count):
             intake.survey.require_whole()
-        if not (corpus or known.count or (extended and _merely_empty(sources, intake))):
+        if not (corpus or known.count or (extended and _merely_empty(plan.sources, intake))):
             raise (DataError if intake.survey.problems else MissingError)(_NOTHING_FOUND)
-
         labels = corpus.labels if corpus else set()
+        _refuse_misfits(plan, old, labels, losses, rebuild=rebuild)
+        if dry_run:
+            if extended and corpus:
+                _refuse_drift(extended, settings, corpus)
+            return report
+
+        report.known += known.count
         database = extended or _new_model(stack, path, old, settings, classes_for(labels))
         if losses:
-            _set_losses(database, losses, labels)
+            with database.writing():
+                write_summary(database, read_summary(database)._replace(losses=losses))
         if corpus:
             _learn(database, settings, corpus, report, known.met, intake)
         with database.writing():
-            if not _are_corrections(sources, intake):
-                Ledger(database).add_sources(worth_remembering(sources))
+            lasting = [] if _are_corrections(plan.named, intake) else plan.named
+            remember(database, lasting if extended else [*lasting, *plan.implied], plan.outdated)
             summary = read_summary(database)
         report.held = dict(zip(summary.classes, summary.messages, strict=True))
         if old and rebuild:
-            report.dropped = _dropped(old, report.held, by_choice=not unnamed)
+            report.dropped = max(sum(old.read(lambda: read_summary(old)).messages) - sum(summary.messages), 0)
     return report
 
 
-def rehearse(path: str, sources: Sequence[Source], intake: Intake) -> TrainingReport:
-    """Read the mail as train() would, to fill the survey, and learn nothing."""
-    from spamnb.batch.reading import read_identities
-
-    if not sources and os.path.exists(path):
-        with closing(Database(path)) as database:
-            sources = remembered_sources(database, intake)
-    for _ in intake.read(read_identities, intake.mails(sources or remembered_sources(None, intake))):
-        pass
-    if not intake.survey.folders and intake.survey.problems:
-        raise DataError(_NOTHING_FOUND)
-    return TrainingReport(intake.survey)
-
-
-def _settings(old: Database | None, changes: Mapping[str, Any], rebuild: bool) -> Settings:
-    settings = old.read(lambda: read_summary(old)).settings if old else Settings()
-    if old and not rebuild:
-        settings.refuse_conflicts(changes)
-    return settings.changed(changes)
-
-
-def _read(mails: Iterator[Mail], settings: Settings, intake: Intake, path: str) -> "Corpus":
+def _read(
+    stack: ExitStack, mails: Iterator[Mail], settings: Settings, intake: Intake, beside: str | None
+) -> "Corpus | None":
+    if not (first := next(mails, None)):
+        return None
     # This and the other late imports bring in numpy, which a run with nothing new does without.
     from spamnb.batch.corpus import Corpus
 
-    return Corpus(mails, settings, intake, model_folder(path))
+    return stack.enter_context(
+        Corpus(chain([first], mails), settings, intake, beside and model_folder(beside))
+    )
+
+
+def _refuse_misfits(
+    plan: Plan, old: Database | None, labels: set[str], losses: Losses | None, *, rebuild: bool
+) -> None:
+    """Refuses, before anything is written, the classes and the losses that the model could not take."""
+    before = old.read(lambda: read_summary(old)) if old else None
+    classes = classes_for(labels)
+    if before and not rebuild:
+        classes = tuple(sorted(labels.union(before.classes)))
+        if labels:
+            from spamnb.training.reconcile import check_labels
+
+            check_labels(before, labels)
+    elif before and not plan.named:  # only the user's choice may lose a whole class
+        for name, count in zip(before.classes, before.messages, strict=True):
+            if count and name not in labels:
+                raise DataError(
+                    f"the remembered mail no longer holds any {name}; name the mail to rebuild from"
+                )
+    if losses:
+        from spamnb.scoring.verdicts import loss_matrix
+
+        loss_matrix(losses, classes)
+
+
+def _refuse_drift(database: Database, settings: Settings, corpus: "Corpus") -> None:
+    """Refuses as learning would, if a model that needs all its mail at once would have to change."""
+    if not settings.needs_all_mail:
+        return
+    from spamnb.training.updating import refuse_drift
+
+    ledger = Ledger(database)
+    for messages in corpus.chunks():
+        entries = database.read(partial(ledger.find, [copies[0].identity for copies in messages]))
+        for copies in messages:
+            entry = entries.get(copies[0].identity)
+            if not entry or all(copy.label != entry.label for copy in copies):
+                refuse_drift(database.read(lambda: read_summary(database)))
 
 
 def _new_model(
@@ -144,27 +167,9 @@ def _learn(
             del messages
 
 
-def _set_losses(database: Database, losses: Losses, labels: set[str]) -> None:
-    from spamnb.scoring.verdicts import loss_matrix
-
-    with database.writing():
-        summary = read_summary(database)
-        loss_matrix(losses, sorted(labels.union(summary.classes)))
-        write_summary(database, summary._replace(losses=losses))
-
-
 def _are_corrections(sources: Sequence[Source], intake: Intake) -> bool:
     """A few single files are often temporary ones, whose names will hold other mail tomorrow."""
     return len(sources) < _FILES_WORTH_REMEMBERING and intake.survey.folders.keys() == {LONE_MESSAGES}
-
-
-def _dropped(old: Database, held: dict[str, int], *, by_choice: bool) -> int:
-    """How many fewer messages a rebuilt model holds. Only the user's choice may lose a whole class."""
-    before = old.read(lambda: read_summary(old))
-    for name, count in zip(before.classes, before.messages, strict=True):
-        if count and not held.get(name) and not by_choice:
-            raise DataError(f"the remembered mail no longer holds any {name}; name the mail to rebuild from")
-    return max(sum(before.messages) - sum(held.values()), 0)
 
 
 def _merely_empty(sources: Sequence[Source], intake: Intake) -> bool:

@@ -31,14 +31,18 @@ class Lesson(NamedTuple):
     text: bytes
 
 
+def refuse_drift(summary: Summary) -> None:
+    if (option := summary.settings.needs_all_mail) and any(summary.messages):
+        raise UsageError(
+            f"a model made with {option} cannot be changed a message at a time, since each "
+            "message's counts depend on all the others; train it afresh with `spamnb train --rebuild`"
+        )
+
+
 def update(database: Database, summary: Summary, removed: list[Entry], lessons: list[Lesson]) -> None:
     """The lessons come in arrival order. One that relabels a message comes with its old entry removed."""
     settings, ledger = summary.settings, Ledger(database)
-    if settings.needs_all_mail and any(summary.messages):
-        raise UsageError(
-            f"a model made with {settings.needs_all_mail} cannot be changed a message at a time, since each "
-            "message's counts depend on all the others; train it afresh with `spamnb train --rebuild`"
-        )
+    refuse_drift(summary)
     if new_classes := sorted({lesson.entry.label for lesson in lessons} - set(summary.classes)):
         summary = add_classes(database, summary, new_classes)
     if settings.method == "weighted":

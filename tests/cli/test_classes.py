@@ -76,6 +76,7 @@ def test_a_loss_matrix_is_kept_and_changes_the_choice(documents, tmp_path):
         "\ufefftrue;SPAM;Ham\r\n\r\nHam;9,5;0\r\nSpam;0;1\r\n;;\r\n",
         "# junking is worse\n      ham  spam\nham   0    9.5\nspam  1    0",
         '"","ham","spam"\n"ham", 0, 9.5\n"spam", 1, 0\n',
+        "Losses, as of May\n\n,ham,spam\nham,0,9.5\nspam,1,0\n",
         "\tham\tspam\nham\t0\t9.5\nspam\t1\t0\n",
     ],
 )

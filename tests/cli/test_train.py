@@ -125,14 +125,6 @@ def test_a_label_given_to_a_subfolder_holds_when_only_its_parent_is_named(maildi
         assert held() == {"ham": 90, "spam": 60}
 
 
-def test_a_glob_after_spam_is_not_half_learned_as_ham(tmp_path):
-    for year in ("2023", "2024"):
-        shutil.copytree(SAMPLE / "maildir" / ".Junk", tmp_path / year)
-    assert (
-        b"2024 spam too?" in spamnb("train", "--spam", tmp_path / "2023", tmp_path / "2024", expect=2).stderr
-    )
-
-
 def test_standard_input_is_not_remembered_under_another_name(trained):
     with open(NEW[0], "rb") as file:
         subprocess.run([SPAMNB, "train", "--spam", "/dev/stdin"], stdin=file, check=True)

@@ -41,3 +41,20 @@ def test_bad_lines_are_reported_and_the_rest_is_read(here):
 def test_an_index_in_utf16_is_refused_with_the_fix(here):
     result = indexed(here, "ham ../data/a b\n".encode("utf-16"))
     assert result.problems == {"full/index": "not an index: UTF-16 text; save it as UTF-8"}
+
+
+@pytest.mark.parametrize(
+    ("third", "times", "cause"),
+    [
+        ("spma", 3, "looks like a mistyped spam"),
+        ("hma", 1, "looks like a mistyped ham"),
+        ("junk", 1, "too rare to be a class"),
+        ("Unsure", 30, "is a verdict"),
+        ("scam", 30, None),
+    ],
+)
+def test_a_mistyped_label_is_reported_and_does_not_become_a_class(here, third, times, cause):
+    labels = ["ham", "spam"] * 30 + [third] * times
+    result = indexed(here, "".join(f"{label} ../data/a b\n" for label in labels).encode())
+    assert {one.label for one in result.mail} == {"ham", "spam"} | (set() if cause else {third})
+    assert cause in result.problems["full/index:61"] if cause else not result.problems

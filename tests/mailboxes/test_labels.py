@@ -83,3 +83,8 @@ def test_by_folder_calls_the_top_of_a_maildir_inbox(maildir):
 def test_by_folder_refuses_a_file(maildir):
     with pytest.raises(UsageError, match="not a folder"):
         found(Source("m/cur/1", kind="by-folder"))
+
+
+def test_a_folder_called_unsure_vouches_for_nothing(here):
+    write(here / "t", ["Unsure/1", "work/2"])
+    assert found("t").standings["t/Unsure/1"] == ("ham", "UNREAD")

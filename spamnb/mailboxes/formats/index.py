@@ -6,15 +6,20 @@ from collections.abc import Iterator
 from spamnb.locks import open_unguarded
 from spamnb.mailboxes.formats.maildir import delivery_time
 from spamnb.mailboxes.formats.sniffing import why_not_text
+from spamnb.mailboxes.labels.classes import ListedLabels
 from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.tree import regular_file
 from spamnb.mailboxes.types import Survey, cause_of
-from spamnb.settings import HAM, SPAM
 
 
 def scan_index(index: str, survey: Survey, labelled: bool, known: Known) -> Iterator[Mail]:
-    for number, label, path in _entries(index, survey):
+    entries = list(_entries(index, survey))
+    labels = ListedLabels(written for _, written, _ in entries)
+    for number, written, path in entries:
+        if fault := labels.fault(label := labels.name(written)):
+            survey.report(f"{index}:{number}", fault)
+            continue
         if not (status := regular_file(path, survey.report)):
             continue
         row = survey.folder(f"{index} [{label}]", label if labelled else None)
@@ -38,16 +43,11 @@ def _entries(index: str, survey: Survey) -> Iterator[tuple[int, str, str]]:
                 if not fields or fields[0].startswith("#"):
                     continue
                 if len(fields) == 2 and "\0" not in line:
-                    yield number, _label(fields[0]), _path(os.path.dirname(index), fields[1])
+                    yield number, fields[0].strip('"'), _path(os.path.dirname(index), fields[1])
                 else:
                     survey.problems.append((f"{index}:{number}", "expected a label, a space and a path"))
     except OSError as error:
         survey.problems.append((index, cause_of(error)))
-
-
-def _label(written: str) -> str:
-    label = written.strip('"')
-    return label.lower() if label.lower() in (HAM, SPAM) else label
 
 
 def _path(directory: str, written: str) -> str:

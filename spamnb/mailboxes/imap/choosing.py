@@ -4,7 +4,7 @@ from spamnb.errors import MissingError
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
 from spamnb.mailboxes.imap.url import ImapUrl, parse_url
 from spamnb.mailboxes.labels.labeller import Decision, Labeller
-from spamnb.mailboxes.types import Remembered, Source
+from spamnb.mailboxes.types import Source
 
 
 def decisions_for(
@@ -19,8 +19,6 @@ def decisions_for(
             else labeller.decide(_below_inbox(folder))
             for folder in folders
         }
-    if isinstance(source, Remembered) and all(folder.name != url.folder for folder in folders):
-        return {}
     named = _named_among(folders, url)
     labeller = Labeller(source, named.levels, labelled)
     if source.kind != "by-folder":

@@ -73,8 +73,6 @@ class AccountScan:
             folders = self._persistence.outcome(self._session.folders)
             decisions = decisions_for(source, folders, labelled)
             on_failure.pop_all()
-        if not decisions:
-            survey.report(source.location, "no longer there")
         named = folder_sources(self._url.account, beside).keys() - {self._url.folder}
         self._decisions = {folder: each for folder, each in decisions.items() if folder.name not in named}
         real = [f for f, each in decisions.items() if each.standing != Standing.VIEW and not f.skipped]

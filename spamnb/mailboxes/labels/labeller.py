@@ -6,10 +6,11 @@ from typing import NamedTuple
 from spamnb.mailboxes.labels.names import SKIPPED_ROLES, is_inbox, role_of_path
 from spamnb.mailboxes.standing import Flags, Standing
 from spamnb.mailboxes.types import Source
-from spamnb.settings import HAM, SPAM
+from spamnb.settings import HAM, SPAM, UNSURE
 from spamnb.text import printable
 
 INBOX = "INBOX"
+COPIES = "copies of other folders"
 # Marks that say where good mail is, and so bear on its standing alone.
 IN_INBOX, ARCHIVED = "inbox", "archived"
 
@@ -78,7 +79,7 @@ class Labeller:
         if role == "virtual":
             if self._labelled and not self._by_folder and self._given in (None, HAM):
                 return Decision(HAM, None, Standing.VIEW)
-            return Decision(skipped="copies of other folders")
+            return Decision(skipped=COPIES)
         if role not in (None, HAM, SPAM):
             return Decision(None, role, _READ_WITHOUT_LABEL.get(role) if self._labelled else None)
         if not self._labelled:
@@ -93,6 +94,8 @@ class Labeller:
         if role == SPAM:
             return Decision(SPAM, None, Standing.JUNK)
         innermost = ["", *self._own_levels, *below][-1]
+        if innermost.lower() == UNSURE:  # a filter put it there, and nobody has looked yet
+            return Decision(HAM, None, Standing.UNREAD)
         in_inbox = mark == IN_INBOX or (mark != ARCHIVED and (is_inbox(innermost) or (is_top and not role)))
         return Decision(HAM, None, Standing.READ if in_inbox else Standing.FILED)
 
