@@ -32,7 +32,7 @@ def command(mail: tuple[str, ...], model_path: str | None, as_json: bool, intake
     require_mail(found or len(dropped), intake)
     if dropped:
         what = min(dropped) if len(dropped) == 1 else plural(len(dropped), "source")
-        note(f"training now leaves out {what}; to undo that, give it to `spamnb train` again")
+        note(f"training now leaves out {what}; to undo that, name the mail to `spamnb train` again")
     if as_json:
         write_json({"forgotten": forgotten, "unknown": found - forgotten})
     else:

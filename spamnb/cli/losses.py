@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -41,18 +42,25 @@ def read_losses(path: str) -> Losses:
     filled = ([cell for cell in row.cells if cell] for row in table)
     lines = [cells for cells in filled if not cells[0].startswith("#")]
     # Whatever stands above the line that names the classes is a title.
-    last = usual_spelling(lines[-1][0]) if lines else ""
-    start = next(
-        (n for n, cells in enumerate(lines[:-1]) if len(cells) > 1 and last in map(usual_spelling, cells)), 0
+    last = lines[-1][0].casefold() if lines else ""
+    headings = (
+        n for n, cells in enumerate(lines[:-1]) if len(cells) > 1 and last in map(str.casefold, cells)
     )
+    start = next(headings, 0)
     if len(lines) - start < 3:
         raise DataError(f"{path} needs a line that names the choices, and then a line for each true class")
     heading, *rows = lines[start:]
-    choices = list(map(usual_spelling, heading[-len(rows) :]))
-    if sorted(usual_spelling(row[0]) for row in rows) != sorted(set(choices)) or len(heading) > len(rows) + 1:
+    names = [usual_spelling(name) for name, *_ in rows]
+    spellings = {name.casefold(): name for name in names} | {name: name for name in names}
+    choices = [spellings.get(cell) or spellings.get(cell.casefold(), cell) for cell in heading[-len(rows) :]]
+    if sorted(names) != sorted(set(choices)) or len(heading) > len(rows) + 1:
         raise DataError(f"{path}: the first line and the first column must name the same classes, each once")
     losses = {}
     for name, *cells in rows:
+        for cell in cells:
+            # Files with semicolons come from places where the comma is the decimal sign.
+            if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) and (delimiter == ";") == ("." in cell):
+                raise DataError(f"{path}: {cell} is ambiguous; write thousands without a separator")
         try:
             values = [float(cell.replace(",", ".") if delimiter != "," else cell) for cell in cells]
             losses[usual_spelling(name)] = row = dict(zip(choices, values, strict=True))

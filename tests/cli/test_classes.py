@@ -90,6 +90,7 @@ def test_a_loss_file_is_read_as_people_and_spreadsheets_save_it(tmp_path, text):
     [
         ("", "names the choices"),
         (",a,b\na,0,1\nc,1,0", "the same classes"),
+        (";a;b\na;0;2.000\nb;1,5;0", "2.000 is ambiguous"),
         (",a,b\na,0\nb,1,0", "must hold 2 numbers"),
         (",a,b\na,0,nan\nb,1,0", "cost more"),
         (",a,b\na,1,0\nb,1,0", "cost more"),
@@ -99,3 +100,11 @@ def test_a_wrong_loss_file_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "losses").write_text(text)
     with pytest.raises(DataError, match=cause):
         read_losses(tmp_path / "losses")
+
+
+def test_the_heading_of_a_loss_file_may_spell_a_class_in_another_case(tmp_path):
+    (tmp_path / "losses").write_text("TRUE,NEWS,BILLS\nBills,5,0\nnews,0,1\n")
+    assert read_losses(tmp_path / "losses") == {
+        "Bills": {"news": 5, "Bills": 0},
+        "news": {"news": 0, "Bills": 1},
+    }

@@ -100,3 +100,8 @@ def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, texts, delimit
     rows = [(("ham", "spam")[number % 2], text) for number, text in enumerate(texts)]
     csv.writer(file := io.StringIO(), delimiter=delimiter).writerows([("label", "text"), *rows])
     assert rows_of(tabled(tmp_path_factory.getbasetemp(), file.getvalue())) == rows
+
+
+@pytest.mark.parametrize("row", ["spam.,cash", "news,message"])
+def test_a_row_that_resembles_a_header_does_not_make_a_title_of_those_above(tmp_path, row):
+    assert rows_of(tabled(tmp_path, f"{PLAIN}{row}\n{PLAIN}")) == ROWS * 2

@@ -66,7 +66,7 @@ def _text_of(path: str) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise DataError(f"{path} is not UTF-8 text, from line {line}; save it as CSV in UTF-8") from None
-    if "\0" in text[:1000]:
+    if "\0" in text[:2]:  # UTF-16 without a byte order mark
         raise DataError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spamnb.errors import DataError, UsageError
 from spamnb.mailboxes.formats.cells import Row, read_cells
-from spamnb.mailboxes.labels.classes import ListedLabels, usual_spelling
+from spamnb.mailboxes.labels.classes import ListedLabels
 from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.types import Source, Survey
@@ -90,7 +90,12 @@ def _by_header(rows: list[Row], source: Source) -> _Layout | None:
         has_heading = (labels and not _is_number(wanted_label)) or (texts and not _is_number(wanted_text))
         if not has_heading or (wanted_label and not labels) or (wanted_text and not texts):
             continue
-        if len(cells) == 2 and labels + texts in ([0], [1]):
+        # One known heading is enough only at the very top: further down, it may be a row's own text.
+        if (
+            len(cells) == 2
+            and labels + texts in ([0], [1])
+            and all(len(row.cells) < 2 for row in rows[:number])
+        ):
             labels, texts = labels or [1 - texts[0]], texts or [1 - labels[0]]
         is_settled = len(labels) == len(texts) == 1 and labels != texts and max(labels + texts) < len(cells)
         if is_settled and not _is_label(cells, labels[0], rows):
@@ -102,7 +107,7 @@ def _is_label(cells: list[str], column: int, rows: list[Row]) -> bool:
     """A heading does not recur in its column, and "spam" is one only above yes and no."""
     label = cells[column].lower()
     others = {_cell(row.cells, column).lower() for row in rows if row.cells != cells}
-    return label in others or label == HAM or (label == SPAM and others.isdisjoint(_YES_OR_NO))
+    return label in others or label == HAM or (_plain(label) == SPAM and others.isdisjoint(_YES_OR_NO))
 
 
 def _by_content(rows: list[Row], source: Source, survey: Survey) -> _Layout:
@@ -127,7 +132,7 @@ def _by_content(rows: list[Row], source: Source, survey: Survey) -> _Layout:
         text = 1 - label
     if label == text:
         raise UsageError(f"{' and '.join(_OPTIONS)} must differ")
-    labels = [usual_spelling(_cell(row.cells, label)) for row in rows]
+    labels = [_cell(row.cells, label).casefold() for row in rows]
     if (
         labels[first] not in (*SPAM_CLASSES, *labels[first + 1 :])
         and len(set(labels[first:])) < len(labels) - first
