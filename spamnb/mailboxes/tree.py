@@ -46,7 +46,9 @@ def regular_file(path: str, report: Report) -> os.stat_result | None:
     return None
 
 
-def walk(root: str, report: Report, named: Container[Inode]) -> Iterator[Directory]:
+def walk(
+    root: str, report: Report, named: Container[Inode], worth_entering: Callable[[Directory], bool] = bool
+) -> Iterator[Directory]:
     """Leaves out the directories in `named`: each of those is a source of its own, with its own label."""
     pending = [Directory(root, root, in_apple_mailbox=layout.is_apple_mailbox(root))]
     visited: set[Inode] = set()
@@ -69,7 +71,8 @@ def walk(root: str, report: Report, named: Container[Inode]) -> Iterator[Directo
             report(directory.path, cause_of(error))
             continue
         yield directory
-        pending += reversed(children)
+        if worth_entering(directory):
+            pending += reversed(children)
 
 
 def _links_back(path: str, root: str) -> bool:

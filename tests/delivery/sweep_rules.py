@@ -1,6 +1,11 @@
 """What a sweep does to any account. A subclass supplies the `account` fixture."""
 
-from tests.delivery.sweep_support import ham, spam
+from unittest import mock
+
+import pytest
+
+from spamnb.delivery.sweep.moves import Moves
+from tests.delivery.sweep_support import ham, sent_again, spam
 
 
 class SweepRules:
@@ -101,6 +106,93 @@ class SweepRules:
         account.drag("sly", "INBOX", "Junk")
         assert account.sweep(cost=1e-300) == ["spam", "ham", "ham"]
         assert account.names("INBOX") == ["wanted"]
+
+    def test_a_folder_given_as_spam_is_junk_to_a_sweep(self, account):
+        account.create("Rubbish")
+        account.deliver(spam("old"), "Rubbish")
+        account.deliver(ham("sly"))
+        account.train(spam="Rubbish")
+        assert account.sweep() == []
+        account.drag("sly", "INBOX", "Rubbish")
+        account.drag("old", "Rubbish", "Archive")
+        assert account.sweep() == ["spam", "ham"]
+
+    def test_a_folder_given_as_ham_is_neither_learned_as_spam_nor_filled_with_it(self, account):
+        account.deliver(ham("news"), "Junk")
+        account.create("Phishing")
+        account.train(ham="Junk")
+        account.deliver(spam("prize"))
+        assert account.sweep() == ["moved"]
+        assert (account.names("Junk"), account.names("Phishing")) == (["news"], ["prize"])
+        assert account.label_of(ham("news")) == "ham"
+
+    def test_spam_is_not_moved_to_trash_even_if_that_was_given_as_spam(self, account):
+        account.deliver(spam("old"), "Trash")
+        account.train(spam="Trash")
+        account.deliver(spam("prize"))
+        assert (account.sweep(), account.names("Junk")) == (["moved"], ["prize"])
+
+    @pytest.mark.parametrize(
+        "folders", [["Junk"], ["INBOX"], ["Junk", "INBOX"], ["Junk", "Archive"]], ids="+".join
+    )
+    def test_a_first_sweep_after_training_changes_no_label(self, account, folders):
+        for folder in folders:
+            account.deliver(spam("prize"), folder, read=True)
+        account.train()
+        before = account.label_of(spam("prize"))
+        assert (account.sweep(), account.sweep(), account.label_of(spam("prize"))) == ([], [], before)
+
+    def test_spam_that_is_sent_again_after_junk_was_emptied_is_no_rescue(self, account):
+        account.deliver(spam("prize"), "Junk")
+        account.train()
+        account.expunge("prize", "Junk")
+        account.deliver(sent_again(spam("prize")))
+        assert account.sweep() == ["moved"]
+
+    def test_an_unread_message_that_turns_up_long_after_it_left_junk_is_left_and_teaches_nothing(
+        self, account
+    ):
+        for name in ("unread", "opened"):
+            account.deliver(spam(name))
+            account.sweep()
+            account.expunge(name, "Junk")
+        account.sweep()
+        account.deliver(spam("unread"))
+        account.deliver(spam("opened"), read=True)
+        assert account.sweep() == ["note", "ham"]
+        assert (account.names("INBOX"), account.label_of(spam("unread"))) == (["opened", "unread"], None)
+
+    def test_a_second_copy_through_an_alias_is_no_rescue(self, account):
+        for address in (b"me", b"alias"):
+            account.deliver(b"Delivered-To: %b@example.org\n%b" % (address, spam("prize")))
+            assert account.sweep() == ["moved"]
+
+    def test_two_copies_that_were_delivered_together_are_no_rescue(self, account):
+        account.sweep()
+        for folder in ("Junk", "Archive"):
+            account.deliver(spam("prize"), folder)
+        assert account.sweep() == ["spam"]
+        account.expunge("prize", "Junk")
+        assert account.sweep() == []
+
+    def test_a_message_that_a_client_takes_first_is_neither_doubled_nor_reported_nor_rescued(self, account):
+        account.deliver(spam("prize"))
+        transfer = Moves.transfer
+
+        def after_the_client(*arguments):
+            account.drag("prize", "INBOX", "Archive")
+            transfer(*arguments)
+
+        with mock.patch.object(Moves, "transfer", after_the_client):
+            assert account.sweep() == []
+        assert (account.sweep(), account.names("Junk"), account.names("Archive")) == ([], [], ["prize"])
+
+    def test_old_mail_that_is_put_back_in_the_inbox_stays(self, account):
+        account.deliver(spam("kept"), "Archive", read=True)
+        account.train()
+        account.sweep()
+        account.drag("kept", "Archive", "INBOX")
+        assert account.sweep(cost=1e-300) == []
 
     def test_spam_that_training_took_for_ham_still_moves(self, account):
         account.deliver(spam("prize"))

@@ -25,6 +25,10 @@ def ham(name, delivery="1"):
     return _named("new-ham.eml", name, delivery)
 
 
+def sent_again(raw):
+    return b"Received: by mx.example.org; Mon, 5 Jan 2026 10:00:00 +0000\n" + raw
+
+
 def _named(sample, name, delivery):
     raw = (SAMPLE / sample).read_bytes().replace(b"Received: ", f"Received: (hop {delivery}) ".encode(), 1)
     return raw.replace(b"Message-ID: <", f"Message-ID: <{name}=".encode())
@@ -72,8 +76,13 @@ class Account:
         }
         return [words[type(event)](event) for event in self.events]
 
-    def train(self):
-        spamnb("train", *self.arguments)
+    def train(self, **labels):
+        """A keyword gives a folder a label, as in spam="Rubbish"."""
+        named = [part for label, folder in labels.items() for part in (f"--{label}", self.address(folder))]
+        spamnb("train", *self.arguments, *named)
+
+    def address(self, folder):
+        return f"{self.location}/{folder}"
 
     def correct(self, raw, label):
         with Filter.open(self.model) as model:
@@ -98,6 +107,8 @@ class MaildirAccount(Account):
 
     def path(self, folder):
         return self.root if folder == "INBOX" and self._prefix else self.root / f"{self._prefix}{folder}"
+
+    address = path
 
     def create(self, folder):
         for part in ("cur", "new", "tmp"):

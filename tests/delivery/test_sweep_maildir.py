@@ -127,7 +127,7 @@ def test_a_rebuilt_model_remembers_moves_and_rescues(account):
 
 def test_a_full_disk_leaves_the_message_for_the_next_sweep(account):
     account.deliver(spam("prize"))
-    with mock.patch("os.link", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+    with mock.patch("os.rename", side_effect=OSError(errno.ENOSPC, "No space left on device")):
         assert account.sweep() == ["note"]
     assert "no space left" in account.events[0].text
     assert account.sweep() == ["moved"]
@@ -135,18 +135,42 @@ def test_a_full_disk_leaves_the_message_for_the_next_sweep(account):
 
 def test_a_move_that_is_given_up_is_not_mistaken_for_a_stay_in_junk(account):
     account.deliver(spam("doubt"))
-    with mock.patch("os.link", side_effect=OSError(errno.ENOSPC, "full")):
+    with mock.patch("os.rename", side_effect=OSError(errno.ENOSPC, "full")):
         account.sweep()
     assert account.sweep(cost=1e300) == ["unsure"]
     account.drag("doubt", "INBOX", "Junk")
     assert account.sweep() == ["spam"]
 
 
-def test_a_file_system_without_hard_links_serves_too(account):
+def test_a_move_that_failed_is_not_mistaken_for_a_stay_in_junk(account):
     account.deliver(spam("prize"))
-    with mock.patch("os.link", side_effect=OSError(errno.EPERM, "not permitted")):
+    with mock.patch("os.rename", side_effect=OSError(errno.ENOSPC, "full")):
         account.sweep()
-    assert (account.names("INBOX"), account.names("Junk")) == ([], ["prize"])
+    account.drag("prize", "INBOX", "Archive")
+    assert account.sweep() == []
+
+
+def test_a_moved_file_gets_junks_letters_for_its_keywords(account):
+    (account.path("INBOX") / "dovecot-keywords").write_text("0 $Forwarded\n1 work\n")
+    (account.path("Junk") / "dovecot-keywords").write_text("0 $NotJunk\n1 other\n2 $Forwarded\n")
+    (account.path("INBOX") / "cur/1700000000.host:2,Pabz").write_bytes(spam("prize"))
+    account.sweep()
+    assert [file.name for file in account.files("Junk")] == ["1700000000.host:2,Pc"]
+
+
+def test_mail_that_is_marked_as_not_junk_stays(account):
+    (account.path("INBOX") / "dovecot-keywords").write_text("0 $NotJunk\n")
+    (account.path("INBOX") / "cur/1700000000.host:2,a").write_bytes(spam("wanted"))
+    assert account.sweep() == []
+
+
+def test_a_label_extends_to_the_directories_inside_and_holds_through_a_link(make_account, tmp_path):
+    account = make_account(prefix="", folders=["INBOX", "Rubbish", "Rubbish/2025"])
+    account.deliver(spam("old"), "Rubbish/2025")
+    (tmp_path / "link").symlink_to(account.root)
+    spamnb("train", tmp_path / "link", "--spam", tmp_path / "link/Rubbish", "--model", account.model)
+    account.deliver(spam("prize"))
+    assert (account.sweep(), account.names("Rubbish")) == (["moved"], ["prize"])
 
 
 def test_odd_files_stop_nothing(account):
@@ -175,7 +199,7 @@ def sweep_until(account, steps):
 
         return call
 
-    with mock.patch.multiple(os, link=counted(os.link), unlink=counted(os.unlink)), suppress(Killed):
+    with mock.patch.multiple(os, rename=counted(os.rename), unlink=counted(os.unlink)), suppress(Killed):
         account.sweep(cost=1e-300)
 
 

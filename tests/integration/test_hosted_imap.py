@@ -134,6 +134,17 @@ def test_a_server_that_wants_id_or_splits_its_answer_is_swept(hosted, habit):
     assert account.sweep() == ["moved", "moved"]
 
 
+def test_old_mail_that_comes_into_view_is_not_moved(hosted):
+    account = hosted(Service(view=2))
+    account.deliver(spam("old"), flags=["\\Seen"])
+    account.deliver(spam("older"))
+    for name in ("one", "two"):
+        account.deliver(spam(name))
+    assert (account.sweep(), account.sweep()) == (["moved", "moved"], [])
+    account.deliver(spam("new"), flags=["\\Seen"])
+    assert (account.sweep(), account.sweep(), account.names("INBOX")) == (["moved"], [], ["old", "older"])
+
+
 def test_private_mail_never_goes_to_a_public_folder(hosted):
     account = hosted(cyrus("spam", "user.anna.Junk"))
     account.deliver(ham("public"), "spam")

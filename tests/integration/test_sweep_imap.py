@@ -68,7 +68,10 @@ def test_no_other_message_is_expunged_or_marked_as_read(account):
     account.mark_deleted("doomed", "INBOX")
     assert (account.sweep(), account.sweep()) == (["moved"], [])
     assert account.flags("INBOX")[:2] == [("doomed", {b"\\Deleted"}), ("lunch", set())]
-    assert (account.names("INBOX"), account.flags("Junk")) == (["lunch"], [("prize", set())])
+    assert (account.names("INBOX"), account.flags("Junk")) == (
+        ["lunch"],
+        [("prize", {b"$Junk", b"spamnb-moved"})],
+    )
 
 
 def test_unsure_mail_gets_a_keyword_but_not_in_a_dry_run(server, account):
@@ -78,6 +81,16 @@ def test_unsure_mail_gets_a_keyword_but_not_in_a_dry_run(server, account):
     assert not relay.sent(b" SELECT ")
     account.sweep(cost=1e300)
     assert account.flags("INBOX") == [("doubt", {b"spamnb-unsure"})]
+
+
+def test_a_rescue_takes_off_the_junk_keywords_and_not_junk_stops_a_move(account):
+    account.deliver(spam("rescued"))
+    account.sweep()
+    account.drag("rescued", "Junk", "INBOX")
+    with account.opened() as client:
+        client.append("INBOX", spam("wanted"), ["$NotJunk"])
+    assert account.sweep() == ["ham"]
+    assert account.flags("INBOX") == [("rescued", set()), ("wanted", {b"$NotJunk"})]
 
 
 def test_a_sweep_with_nothing_new_fetches_nothing(server, account):
@@ -247,7 +260,7 @@ def test_a_wait_ends_by_itself_with_or_without_idle(server, account, monkeypatch
     monkeypatch.setattr(imap_mailbox, "LONGEST_WAIT", 0.01)
     with relay_to(server) as relay, open_mailbox(relay.url(account.user), account.login) as mailbox:
         for _ in range(2):
-            mailbox.listing(mailbox.folders()[0])
+            mailbox.listing(mailbox.folders({})[0])
             mailbox.wait()
     assert len(relay.sent(b"DONE")) == (0 if "imap_capability" in server.config.read_text() else 2)
 
@@ -257,9 +270,9 @@ def test_news_that_comes_before_the_go_ahead_for_idle_ends_the_wait(server, acco
         relay_to(server, at(b"IDLE", b"* 0 RECENT\r\n")) as relay,
         open_mailbox(relay.url(account.user), account.login) as mailbox,
     ):
-        mailbox.listing(mailbox.folders()[0])
+        mailbox.listing(mailbox.folders({})[0])
         mailbox.wait()
-        assert mailbox.folders()
+        assert mailbox.folders({})
     assert len(relay.sent(b"AUTHENTICATE")) == len(relay.sent(b"DONE")) == 1
 
 

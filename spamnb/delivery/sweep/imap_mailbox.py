@@ -1,19 +1,29 @@
 """An IMAP account as a sweep sees it. CLOSE and a bare EXPUNGE are never sent: they remove others' mail."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from spamnb.delivery.sweep.mailbox import JUNK, Folder, Listing, junk_preference, kind_of
-from spamnb.errors import SpamnbError
-from spamnb.mailboxes import is_url
+from spamnb.delivery.sweep.mailbox import (
+    JUNK,
+    Content,
+    Folder,
+    Kind,
+    Labels,
+    Listing,
+    Transfer,
+    junk_preference,
+    kind_given,
+    kind_of,
+)
 from spamnb.mailboxes.imap.failures import Refused
 from spamnb.mailboxes.imap.fetching import fetch, groups, uid_set
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
+from spamnb.mailboxes.imap.listing import flags_in
 from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.imap.url import parse_url
+from spamnb.mailboxes.standing import Flags
 
-UNSURE_KEYWORD = "spamnb-unsure"
 # IDLE tells of the inbox alone. Ending it each minute finds the user's other moves, and keeps routers awake.
 LONGEST_WAIT = 60
 
@@ -22,18 +32,21 @@ class ImapMailbox:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._folders: dict[Folder, ServerFolder] = {}
+        self._labels: Labels = {}
         self._listed: dict[str, tuple[Selected, Listing]] = {}
 
     @property
     def name(self) -> str:
         return self._session.url.account
 
-    def folders(self) -> list[Folder]:
-        self._folders = {
-            Folder(folder.name, kind): folder
-            for folder in self._session.folders()
-            if not folder.skipped and (kind := "inbox" if folder.name == INBOX else kind_of(folder.levels))
-        }
+    @property
+    def location(self) -> str:
+        return self._session.url.of_folder("")
+
+    def folders(self, labels: Labels) -> list[Folder]:
+        self._labels = labels
+        kinds = ((folder, _kind(folder, labels)) for folder in self._session.folders())
+        self._folders = {Folder(folder.name, kind): folder for folder, kind in kinds if kind}
         return list(self._folders)
 
     def listing(self, folder: Folder) -> Listing:
@@ -41,29 +54,39 @@ class ImapMailbox:
         before, listing = self._listed.get(folder.name, (None, None))
         # A message dragged out of Junk may only be marked as deleted there, which changes no count.
         if not (listing and now == before and now.uid_next and folder.kind != "junk"):
-            listing = Listing(str(now.uid_validity), self._search(now, "UNDELETED"))
+            uids = self._session.search(now, "UNDELETED")
+            next_uid = now.uid_next or max(uids, default=0) + 1
+            listing = Listing(str(now.uid_validity), list(map(str, uids)), next_uid)
         self._listed[folder.name] = now, listing
         return listing
 
     def latest(self, folder: Folder, count: int) -> Sequence[str]:
         return self._listed[folder.name][1].keys[-count:]
 
-    def unread(self, folder: Folder) -> Sequence[str]:
-        return self._search(self._selected(folder.name), "UNSEEN")
+    def flags(self, folder: Folder) -> Mapping[str, Flags]:
+        selected, listing = self._listed[folder.name]
+        found = flags_in(self._session, selected, map(int, listing.keys))
+        return {str(uid): flags for uid, flags in found.items()}
 
-    def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[tuple[str, bytes | SpamnbError]]:
+    def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[Content]:
         for message in fetch(self._session, self._selected(folder.name), list(map(int, keys))):
-            yield str(message.uid), message.fault or message.data
+            yield Content(str(message.uid), message.fault or message.data, message.arrival)
 
     def source(self, folder: Folder, key: str) -> str:
         return self._session.url.of_message(folder.name, self._selected(folder.name).uid_validity, int(key))
 
-    def holds(self, location: str) -> bool:
-        return is_url(location) and parse_url(location).account == self.name
+    def spot(self, folder: Folder, key: str, location: str) -> tuple[object, ...]:
+        return *self._selected(folder.name).home(parse_url(location)), int(key)
 
     def junk_folder(self) -> Folder | None:
+        """Never Trash or a public folder, even if its mail was given as spam."""
+        own = (
+            folder
+            for folder, listed in self._folders.items()
+            if kind_of(listed.levels) and not listed.skipped
+        )
         return min(
-            (folder for folder in self._folders if folder.kind == "junk"),
+            (folder for folder in own if folder.kind == "junk"),
             key=lambda folder: (b"\\junk" not in self._folders[folder].flags, junk_preference(folder.name)),
             default=None,
         )
@@ -74,14 +97,16 @@ class ImapMailbox:
             client.create_folder(name)
         with suppress(Refused), self._session.talking() as client:
             client.subscribe_folder(name)  # some mail programs show nothing else
-        self.folders()
+        self.folders(self._labels)
 
-    def transfer(self, key: str, junk: Folder) -> bool:
-        self._open_inbox()
+    def transfer(self, key: str, junk: Folder) -> Transfer:
+        # A server answers OK to the move of a message that has gone.
+        if not self._session.search(self._open_inbox(), f"UID {key} UNDELETED"):
+            return "gone"
         with self._session.talking(storing=True) as client:
-            moves = bool(client.has_capability("MOVE"))
+            moves = client.has_capability("MOVE")
             (client.move if moves else client.copy)(key, self._folders[junk].wire_name)
-        return moves
+        return "moved" if moves else "copied"
 
     def remove(self, keys: Sequence[str]) -> None:
         self._open_inbox()
@@ -94,11 +119,13 @@ class ImapMailbox:
                 if batch and client.has_capability("UIDPLUS"):
                     client.uid_expunge(batch)
 
-    def mark_unsure(self, key: str) -> None:
+    def mark(self, folder: Folder, keys: Sequence[str], keywords: Sequence[str], *, on: bool = True) -> None:
         with suppress(Refused):
-            if {"\\*", UNSURE_KEYWORD} & self._open_inbox().lasting_flags:
-                with self._session.talking() as client:
-                    client.add_flags(key, [UNSURE_KEYWORD], silent=True)
+            lasting = self._session.resume(self._selected(folder.name), writable=True).lasting_flags
+            if "\\*" in lasting or lasting.issuperset(keywords) or not on:
+                for uids in groups(list(map(int, keys))):
+                    with self._session.talking(storing=True) as client:
+                        (client.add_flags if on else client.remove_flags)(uids, keywords, silent=True)
 
     def wait(self) -> None:
         before = self._selected(INBOX)
@@ -117,5 +144,12 @@ class ImapMailbox:
     def _open_inbox(self) -> Selected:
         return self._session.resume(self._selected(INBOX), writable=True)
 
-    def _search(self, selected: Selected, criteria: str) -> list[str]:
-        return list(map(str, self._session.search(selected, criteria)))
+
+def _kind(folder: ServerFolder, labels: Labels) -> Kind | None:
+    if folder.name == INBOX:
+        return "inbox"
+    if folder.name in labels:
+        return kind_given(labels[folder.name])
+    if folder.skipped:
+        return None
+    return kind_given(labels[""], folder.levels) if labels.get("") else kind_of(folder.levels)

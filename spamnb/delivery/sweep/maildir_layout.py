@@ -1,12 +1,13 @@
 """Finds the folders of a local account: Maildir++, or the side-by-side Maildirs of mbsync and offlineimap."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from spamnb.delivery.sweep.mailbox import JUNK, Folder, kind_of
+from spamnb.delivery.sweep.mailbox import JUNK, Folder, Kind, Labels, kind_given, kind_of
 from spamnb.errors import MissingError, UsageError
 from spamnb.mailboxes.formats import maildir
-from spamnb.mailboxes.formats.layout import folder_name, is_bookkeeping_directory
+from spamnb.mailboxes.formats.layout import folder_name, levels_of
+from spamnb.mailboxes.tree import Directory, walk
 
 INBOX = Folder("INBOX", "inbox")
 SUBDIRECTORIES = (*maildir.PARTS, "tmp")
@@ -18,16 +19,32 @@ class MaildirLayout:
             raise MissingError(f"no such folder: {path}")
         self.root, self.inbox = _root_and_inbox(path)
 
-    def folders(self) -> dict[Folder, str]:
+    def folders(self, labels: Labels) -> dict[Folder, str]:
         """The path of each folder that matters to a sweep."""
         found = {INBOX: self.inbox}
-        for path in _maildirs_below(self.root, {self.root}):
-            entries = os.path.relpath(path, self.root).split(os.sep)
-            if path != self.inbox and (kind := kind_of(entries)):
-                folder = Folder("/".join(map(folder_name, entries)), kind)
+        for directory in walk(self.root, lambda name, cause: None, (), worth_entering=_may_hold_folders):
+            path, below = directory.path, directory.below
+            if (
+                directory.maildir_parts
+                and below
+                and path != self.inbox
+                and (kind := self._kind(below, labels))
+            ):
+                folder = Folder("/".join(folder_name(os.path.basename(each)) for each in below), kind)
                 taken = any(other.name == folder.name for other in found)  # as by both .Junk and Junk
                 found[folder._replace(name=path) if taken else folder] = path
         return found
+
+    def is_for_keeping(self, path: str) -> bool:
+        """False for Trash and the like, where no spam is put even if their mail was given as spam."""
+        return kind_of(_levels(os.path.relpath(path, self.root).split(os.sep))) is not None
+
+    def _kind(self, below: tuple[str, ...], labels: Labels) -> Kind | None:
+        """The nearest label that the user gave decides, and without one, the names."""
+        for depth, path in reversed(list(enumerate((self.root, *below)))):
+            if (real := os.path.realpath(path)) in labels:
+                return kind_given(labels[real], _levels(below[depth:]))
+        return kind_of(_levels(below))
 
     def create_junk(self) -> None:
         path = os.path.join(self.root, f".{JUNK}" if self.root == self.inbox else JUNK)
@@ -41,7 +58,7 @@ def _root_and_inbox(path: str) -> tuple[str, str]:
     if _is_maildir(named):
         if name.upper() == INBOX.name and _has_siblings(named):
             return parent, named
-        if _is_maildir(parent) or (kind_of([name]) != "ordinary" and _inbox_in(parent)):
+        if _is_maildir(parent) or (kind_of(levels_of(name)) != "ordinary" and _inbox_in(parent)):
             raise UsageError(f"{path} is one folder of an account; name the account, {parent}")
         return named, named
     if inbox := _inbox_in(named):
@@ -54,7 +71,7 @@ def _has_siblings(inbox: str) -> bool:
     if any(name.startswith(".") and _is_maildir(os.path.join(inbox, name)) for name in _inside(inbox)):
         return False
     parent = os.path.dirname(inbox)
-    special = (name for name in _inside(parent) if kind_of([name]) != "ordinary")
+    special = (name for name in _inside(parent) if kind_of(levels_of(name)) != "ordinary")
     return (
         any(_is_maildir(os.path.join(parent, name)) for name in special)
         or os.path.exists(os.path.join(inbox, ".uidvalidity"))  # mbsync's
@@ -67,21 +84,13 @@ def _inbox_in(directory: str) -> str | None:
     return next(filter(_is_maildir, paths), None)
 
 
-def _maildirs_below(directory: str, visited: set[str], misses: int = 0) -> Iterator[str]:
+def _levels(paths: Sequence[str]) -> list[str]:
+    return [level for path in paths for level in levels_of(path)]
+
+
+def _may_hold_folders(directory: Directory) -> bool:
     """Goes through at most two plain directories in a row, such as [Gmail], so never all of a home folder."""
-    for name in _inside(directory):
-        path = os.path.join(directory, name)
-        real = os.path.realpath(path)
-        if name in SUBDIRECTORIES or is_bookkeeping_directory(name) or real in visited:
-            continue
-        if os.path.islink(path) and any(real.startswith(seen + os.sep) for seen in visited):
-            continue  # a second name for a folder of this account
-        visited.add(real)
-        if _is_maildir(path):
-            yield path
-            yield from _maildirs_below(path, visited)
-        elif misses < 2:
-            yield from _maildirs_below(path, visited, misses + 1)
+    return len(directory.below) < 3 or any(map(_is_maildir, directory.below[-3:]))
 
 
 def _is_maildir(path: str) -> bool:

@@ -1,30 +1,31 @@
 """A local Maildir as a sweep sees it."""
 
-import errno
 import heapq
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from spamnb.delivery.sweep.mailbox import Folder, Listing, junk_preference
+from spamnb.delivery.sweep.mailbox import Content, Folder, Labels, Listing, Transfer, junk_preference
 from spamnb.delivery.sweep.maildir_layout import INBOX, MaildirLayout
-from spamnb.errors import DataError, InputOutputError, SpamnbError
-from spamnb.mailboxes import Mail, is_url
+from spamnb.errors import DataError, InputOutputError
+from spamnb.mailboxes import Mail
 from spamnb.mailboxes.formats import maildir
+from spamnb.mailboxes.standing import Flags
 
 POLL_SECONDS = 1
 LONGEST_WAIT = 60
+MOST_LISTINGS = 3
 
 # mbsync and offlineimap note a message's UID in its name. In another folder, that UID is another message's.
 _SYNC_FIELDS = re.compile(r",(?:U=[0-9]+|FMD5=[0-9a-f]+)")
-_NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
 
 
 class MaildirMailbox:
     def __init__(self, path: str) -> None:
         self._layout = MaildirLayout(path)
+        self._labels: Labels = {}
         self._folders: dict[Folder, str] = {}
         self._files: dict[Folder, dict[str, str]] = {}
         self._listed_at: dict[str, int] = {}
@@ -33,8 +34,12 @@ class MaildirMailbox:
     def name(self) -> str:
         return self._layout.root
 
-    def folders(self) -> list[Folder]:
-        self._folders = self._layout.folders()
+    @property
+    def location(self) -> str:
+        return self._layout.root
+
+    def folders(self, labels: Labels) -> list[Folder]:
+        self._labels, self._folders = labels, self._layout.folders(labels)
         self._listed_at = {}
         return list(self._folders)
 
@@ -58,37 +63,50 @@ class MaildirMailbox:
         files = self._files[folder]
         return heapq.nlargest(count, files, key=lambda key: _changed_at(files[key]))
 
-    def unread(self, folder: Folder) -> Sequence[str]:
-        return [key for key, path in self._files[folder].items() if "S" not in _flags(path)]
+    def flags(self, folder: Folder) -> Mapping[str, Flags]:
+        meanings = maildir.FlagLetters(self._folders[folder])
+        return {key: meanings[_flags(path)] for key, path in self._files[folder].items()}
 
-    def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[tuple[str, bytes | SpamnbError]]:
+    def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[Content]:
         for key in keys:
             try:
-                yield key, Mail(self.source(folder, key), None, folder.name, 0, None, 0).read()
+                raw = Mail(self.source(folder, key), None, folder.name, 0, None, 0).read()
             except (DataError, InputOutputError) as error:
                 if not isinstance(error.__cause__, FileNotFoundError):
-                    yield key, error
+                    yield Content(key, error)
+            else:
+                yield Content(key, raw, maildir.delivery_time(key))
 
     def source(self, folder: Folder, key: str) -> str:
         return self._files[folder][key]
 
-    def holds(self, location: str) -> bool:
-        ends = os.path.realpath(location), self.name
-        return not is_url(location) and os.path.commonpath(ends) in ends
+    def spot(self, folder: Folder, key: str, location: str) -> tuple[object, ...]:
+        path = self._files[folder][key]
+        # The scan knew the folder by the way that the user spelled the location, links and all.
+        home = os.path.join(location, os.path.relpath(self._folders[folder], os.path.realpath(location)))
+        with suppress(OSError):
+            status = maildir.following_renames(os.stat, path)
+            unique = maildir.split_flags(os.path.basename(path))[0]
+            return os.path.normpath(home), unique, status.st_size, status.st_mtime_ns
+        return ()
 
     def junk_folder(self) -> Folder | None:
-        candidates = (folder for folder in self._folders if folder.kind == "junk")
+        kept = (folder for folder, path in self._folders.items() if self._layout.is_for_keeping(path))
+        candidates = (folder for folder in kept if folder.kind == "junk")
         return min(candidates, key=lambda folder: junk_preference(folder.name), default=None)
 
     def create_junk_folder(self) -> None:
         with _explained():
             self._layout.create_junk()
-        self._folders = self._layout.folders()
+        self._folders = self._layout.folders(self._labels)
 
-    def transfer(self, key: str, junk: Folder) -> bool:
-        with _explained(), suppress(FileNotFoundError):
-            maildir.following_renames(lambda path: self._move(path, junk), self._files[INBOX][key])
-        return True
+    def transfer(self, key: str, junk: Folder) -> Transfer:
+        with _explained():
+            try:
+                maildir.following_renames(lambda path: self._move(path, junk), self._files[INBOX][key])
+            except FileNotFoundError:
+                return "gone"
+        return "moved"
 
     def remove(self, keys: Sequence[str]) -> None:
         for key in keys:
@@ -96,7 +114,7 @@ class MaildirMailbox:
                 with _explained(), suppress(FileNotFoundError):
                     maildir.following_renames(os.unlink, path)
 
-    def mark_unsure(self, key: str) -> None:
+    def mark(self, folder: Folder, keys: Sequence[str], keywords: Sequence[str], *, on: bool = True) -> None:
         """A Maildir has no keywords that every program reads alike."""
 
     def wait(self) -> None:
@@ -107,43 +125,38 @@ class MaildirMailbox:
                 return
 
     def _move(self, path: str, junk: Folder) -> None:
+        """One rename, so that a client which takes the file at the same moment either gets it or does not."""
         directory, name = os.path.split(path)
         target = os.path.join(self._folders[junk], os.path.basename(directory))
         os.makedirs(target, mode=0o700, exist_ok=True)
-        name = _SYNC_FIELDS.sub("", name)
+        name = _relettered(_SYNC_FIELDS.sub("", name), self._folders[INBOX], self._folders[junk])
         taken = self._files.setdefault(junk, {})
-        while _key(name) in taken or not _move_unless_taken(path, os.path.join(target, name)):
+        while _key(name) in taken or os.path.lexists(os.path.join(target, name)):
             name = re.sub(r"(?=[,:;!]|\Z)", "_", name, count=1)
+        os.rename(path, os.path.join(target, name))
         taken[_key(name)] = os.path.join(target, name)
         del self._files[INBOX][_key(os.path.basename(path))]
 
 
-def _move_unless_taken(path: str, target: str) -> bool:
-    try:
-        os.link(path, target)  # unlike rename, it never replaces a file
-    except FileExistsError:
-        return False
-    except OSError as error:
-        if error.errno not in _NO_HARD_LINKS:
-            raise
-        if os.path.lexists(target):
-            return False
-        os.rename(path, target)
-        return True
-    directory = os.open(os.path.dirname(target), os.O_RDONLY)
-    try:
-        os.fsync(directory)  # the new name must outlast a power cut before the old one goes
-    finally:
-        os.close(directory)
-    with suppress(FileNotFoundError):
-        maildir.following_renames(os.unlink, path)
-    return True
+def _relettered(name: str, source: str, target: str) -> str:
+    """Each folder has its own letters for keywords. One for which the target has no letter is dropped."""
+    letters, keywords = maildir.split_flags(name)[1], maildir.FlagLetters(source).names
+    there = {keyword: letter for letter, keyword in maildir.FlagLetters(target).names.items()}
+    kept = (there.get(keywords.get(each, ""), "") if each.islower() else each for each in letters)
+    return name.removesuffix(letters) + "".join(sorted(kept))
 
 
 def _messages_in(directory: str) -> dict[str, str]:
-    with os.scandir(directory) as entries:
-        files = (entry for entry in entries if entry.is_file(follow_symlinks=False))
-        return {_key(entry.name): entry.path for entry in files if not entry.name.startswith(".")}
+    """A file that is renamed during a listing can be missing from it, and would then seem new in the next."""
+    found: dict[str, str] = {}
+    for _ in range(MOST_LISTINGS):
+        before = _changed_at(directory)
+        with os.scandir(directory) as entries:
+            files = (entry for entry in entries if entry.is_file(follow_symlinks=False))
+            found |= {_key(entry.name): entry.path for entry in files if not entry.name.startswith(".")}
+        if _changed_at(directory) == before:
+            break
+    return found
 
 
 def _key(name: str) -> str:

@@ -17,16 +17,17 @@ class Progress(NamedTuple):
     epoch: str
     # Each key's fingerprint, in Junk and for copies of what is in Junk; else an empty string.
     seen: dict[str, str]
+    horizon: int = 0  # where keys count up, none below this one is new mail
 
 
 class History(NamedTuple):
     """How a message last stood with Junk.
 
     "moving" is the journal: it is saved before the first command of a move, and names the originals.
-    "moved" there by a sweep, "found" there, and "rescued" by the user are settled.
+    "moved" there by a sweep, "found" there, "rescued" by the user, and "gone" without a trace are settled.
     """
 
-    state: Literal["moving", "moved", "found", "rescued"]
+    state: Literal["moving", "moved", "found", "rescued", "gone"]
     epoch: str = ""
     keys: tuple[str, ...] = ()
 
@@ -57,6 +58,9 @@ class Memory:
     def history(self, fingerprint: str) -> History | None:
         return self._histories.get(fingerprint)
 
+    def is_moving(self, fingerprint: str) -> bool:
+        return fingerprint in self._histories and self._histories[fingerprint].state == "moving"
+
     def histories(self) -> Iterator[tuple[str, History]]:
         return iter(self._histories.items())
 
@@ -79,8 +83,8 @@ class Memory:
 
     def _load(self, name: str, text: str) -> None:
         if name.startswith(_FOLDER):
-            epoch, seen = json.loads(zlib.decompress(base64.b64decode(text)))
-            self._progress[json.loads(name.removeprefix(_FOLDER))] = Progress(epoch, dict(seen))
+            epoch, seen, *rest = json.loads(zlib.decompress(base64.b64decode(text)))
+            self._progress[json.loads(name.removeprefix(_FOLDER))] = Progress(epoch, dict(seen), *rest)
         else:
             state, epoch, keys = json.loads(text)
             self._histories[name.removeprefix(_MESSAGE)] = History(state, epoch, tuple(keys))

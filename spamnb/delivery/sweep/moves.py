@@ -23,6 +23,8 @@ class Moves:
         self._suspects: Suspects = {}
         self._moved: set[str] = set()
         self._copied: set[str] = set()
+        self._gone: set[str] = set()
+        self._failed: set[str] = set()
 
     def is_original(self, fingerprint: str, key: str) -> bool:
         """Whether an earlier sweep set out to move this message of the inbox."""
@@ -60,9 +62,17 @@ class Moves:
                 elif key in self._copied:
                     self._inbox.seen[key] = ""  # or each sweep would make one more copy
                     self._report(Note(f"left {judged.heading.source}: its copy did not show up in Junk"))
-        still_in_inbox = set(self._inbox.keys) - confirmed - self._moved
+        still_in_inbox = set(self._inbox.keys) - confirmed - self._moved - self._gone
         for fingerprint in journal:
-            self._close(fingerprint, still_in_inbox.intersection(self._originals(fingerprint)))
+            originals = set(self._originals(fingerprint))
+            if (
+                not copies[fingerprint]
+                and originals & (self._gone | self._failed)
+                and not originals & self._moved
+            ):
+                self._memory.drop_history(fingerprint)  # wherever it turns up, it has not come from Junk
+            else:
+                self._close(fingerprint, still_in_inbox & originals)
 
     def _close(self, fingerprint: str, remaining: set[str]) -> None:
         if not remaining or remaining <= self._copied:
@@ -76,13 +86,14 @@ class Moves:
 
     def _transfer(self, key: str, judged: Judged, junk: Folder) -> bool:
         try:
-            moved = self._mailbox.transfer(key, junk)
+            outcome = self._mailbox.transfer(key, junk)
         except InputOutputError as error:
             self._report(
                 Note(f"cannot move {judged.heading.source} to {junk.name}: {error}", unfinished=True)
             )
+            self._failed.add(key)
             return False
-        (self._moved if moved else self._copied).add(key)
-        if moved:
+        {"moved": self._moved, "copied": self._copied, "gone": self._gone}[outcome].add(key)
+        if outcome == "moved":
             self._report(judged)
-        return True
+        return outcome != "gone"

@@ -10,12 +10,14 @@ from spamnb.delivery.sweep.events import Judged, Note, Report
 from spamnb.delivery.sweep.mailbox import Folder, Mailbox
 from spamnb.delivery.sweep.memory import Memory
 from spamnb.delivery.sweep.moves import Moves, Suspects
+from spamnb.delivery.sweep.training import Training
 from spamnb.delivery.sweep.visit import Arrival, Visit
-from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError
+from spamnb.errors import DataError, InputOutputError, SpamnbError
 from spamnb.filter import Filter
+from spamnb.mailboxes.standing import SWEPT
 from spamnb.settings import HAM, SPAM
-from spamnb.store.ledger import Ledger
 
+UNSURE_KEYWORDS, JUNK_KEYWORDS = ["spamnb-unsure"], ["$Junk", SWEPT]
 RETRY_SECONDS = 3600  # how long a watch leaves a failed message alone: each try may cost a connection
 
 
@@ -32,26 +34,30 @@ class Sweeper:
         self._mailbox, self._model, self._report = mailbox, model, report
         self._cost, self._dry_run = cost, dry_run
         self._memory = Memory(model.notebook(f"sweep {mailbox.name!a}"), lasting=not dry_run)
-        self._corrections = Corrections(model, self._memory, report, self._was_trained_here, dry_run)
         self._failed: set[str] = set()  # sources that could not be dealt with
         self._retry_at = 0.0
         self._in_junk: dict[Folder, list[str]] = {}
+        self._was_in_junk: set[str] = set()  # at the end of the last pass
 
     def sweep(self) -> int:
         """Returns how many messages were judged."""
         if time.monotonic() >= self._retry_at:
             self._failed.clear()
             self._retry_at = time.monotonic() + RETRY_SECONDS
-        folders = self._mailbox.folders()
+        training = Training(self._model, self._mailbox)
+        self._corrections = Corrections(self._model, self._memory, training, self._report, self._dry_run)
+        folders = self._mailbox.folders(training.labels)
         if not folders or folders[0].kind != "inbox":
-            raise MissingError(f"{self._mailbox.name} has no inbox")
+            raise InputOutputError(f"{self._mailbox.name} lists no inbox")
         # Junk is listed last. A message dragged out meanwhile is then missed for one pass, and not doubled.
         inbox = self._visit(folders[0])
         ordinary = list(self._ordinary_visits(folders))
-        self._in_junk = {}
-        for folder in folders:
-            if folder.kind == "junk":
-                self._read_junk(folder)
+        training.visits = [inbox, *ordinary]
+        junk = [folder for folder in folders if folder.kind == "junk"]
+        earlier = filter(None, (self._memory.progress(folder.name) for folder in junk))
+        self._in_junk, self._was_in_junk = {}, {each for past in earlier for each in past.seen.values()}
+        for folder in junk:
+            self._read_junk(folder)
         for visit in ordinary:
             for arrival in self._unexplained(visit):
                 visit.seen[arrival.key] = ""
@@ -62,6 +68,7 @@ class Sweeper:
             self._pretend(inbox, suspects)
         else:
             self._move(inbox, suspects, moves)
+        self._corrections.left_junk(self._was_in_junk - self._copies().keys())
         self._save(inbox)
         return judged
 
@@ -80,10 +87,13 @@ class Sweeper:
                     self._report(Note(str(error)))
 
     def _read_junk(self, folder: Folder) -> None:
-        visit = self._visit(folder)
+        visit, ours = self._visit(folder), []
         for arrival in visit.arrivals(self._failed):
+            if self._memory.is_moving(arrival.fingerprint):
+                ours.append(arrival.key)
             if self._survives(arrival, self._corrections.entered_junk, arrival, visit.is_first):
                 visit.seen[arrival.key] = arrival.fingerprint
+        self._mark(folder, ours, JUNK_KEYWORDS)
         self._save(visit)
         self._in_junk[folder] = list(visit.seen.values())
 
@@ -93,20 +103,33 @@ class Sweeper:
 
     def _unexplained(self, visit: Visit, moves: Moves | None = None) -> Iterator[Arrival]:
         """The folder's arrivals, except those that came from Junk."""
-        copies = self._copies()
+        copies, rescued = self._copies(), []
         visit.seen = {key: twin for key, twin in visit.seen.items() if not twin or twin in copies}
         for arrival in visit.arrivals(self._failed):
             if moves and moves.is_original(arrival.fingerprint, arrival.key):
                 yield arrival
             elif arrival.fingerprint in copies:
                 # Many mail programs copy first and delete later, so look again once Junk's copy has gone.
-                visit.seen[arrival.key] = "" if visit.is_first else arrival.fingerprint
-                if moves and visit.is_new_mail(arrival.key):
-                    self._report(Note(f"left {arrival.heading.source}: it may have been copied out of Junk"))
-            elif not self._corrections.came_from_junk(arrival):
+                # Two copies that turn up together were delivered so.
+                may_be_dragged = not visit.is_first and arrival.fingerprint in self._was_in_junk
+                self._leave(visit, arrival, twin=arrival.fingerprint if may_be_dragged else "")
+            elif (origin := self._corrections.origin_of(arrival)) == "elsewhere":
                 yield arrival
+            elif origin == "doubtful":
+                self._leave(visit, arrival)
             elif self._survives(arrival, self._corrections.rescue, arrival):
                 visit.seen[arrival.key] = ""
+                rescued.append(arrival.key)
+        self._mark(visit.folder, rescued, JUNK_KEYWORDS, on=False)
+
+    def _leave(self, visit: Visit, arrival: Arrival, twin: str = "") -> None:
+        visit.seen[arrival.key] = twin
+        if visit.folder.kind == "inbox" and visit.is_new_mail(arrival.key):
+            self._report(Note(f"left {arrival.heading.source}: it may have been taken out of Junk"))
+
+    def _mark(self, folder: Folder, keys: list[str], keywords: list[str], *, on: bool = True) -> None:
+        if keys and not self._dry_run:
+            self._mailbox.mark(folder, keys, keywords, on=on)
 
     def _judge(self, inbox: Visit, moves: Moves) -> tuple[int, Suspects]:
         copies = self._copies()
@@ -118,8 +141,7 @@ class Sweeper:
                 suspects.setdefault(arrival.fingerprint, {})[arrival.key] = verdict
                 return
             if verdict:
-                if not self._dry_run:
-                    self._mailbox.mark_unsure(arrival.key)
+                self._mark(inbox.folder, [arrival.key], UNSURE_KEYWORDS)
                 self._report(verdict)
             inbox.seen[arrival.key] = ""
 
@@ -182,7 +204,3 @@ class Sweeper:
     def _save(self, visit: Visit) -> None:
         visit.record()
         self._memory.save()
-
-    def _was_trained_here(self) -> bool:
-        database = self._model.database
-        return any(self._mailbox.holds(location) for location, *_ in database.read(Ledger(database).sources))

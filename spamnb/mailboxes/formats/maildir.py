@@ -55,10 +55,10 @@ class FlagLetters(dict[str, Flags]):
             # If it is unreadable, it is reported with the folder's other files.
             with suppress(OSError), open(path, errors="replace", opener=open_unguarded) as file:
                 lines = _KEYWORD_LINE.findall(file.read())
-        self._names = _SYSTEM_FLAGS | {ascii_lowercase[int(number)]: name for number, name in lines}
+        self.names = _SYSTEM_FLAGS | {ascii_lowercase[int(number)]: name for number, name in lines}
 
     def __missing__(self, letters: str) -> Flags:
-        return self.setdefault(letters, flags_of(self._names.get(letter, "") for letter in letters))
+        return self.setdefault(letters, flags_of(self.names.get(letter, "") for letter in letters))
 
     def of_file(self, name: str, *, is_new: bool) -> Flags:
         """Thunderbird and some scripts fill cur/ with names that have no place for flags."""

@@ -124,7 +124,7 @@ class AccountScan:
         if not (selected := reading.selected):
             return
         usual, url = reading.decision, self._url
-        home = (url.account, url.port, reading.folder.wire_name, selected.uid_validity)
+        home = selected.home(url)
         ways: dict[Flags, tuple[Folder, Standing]] = {}
         for flags in sorted(set(reading.flags.values())):
             label, skipped, standing = usual.for_copy(flags, users_keywords=users_keywords)

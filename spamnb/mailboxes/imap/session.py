@@ -35,6 +35,10 @@ class Selected(NamedTuple):
     flags: frozenset[str]  # those that its messages may have
     lasting_flags: frozenset[str]  # those that can be set; with \* among them, any keyword can
 
+    def home(self, url: ImapUrl) -> tuple[object, ...]:
+        """With a label and a UID, this makes the place of a message."""
+        return url.account, url.port, self.folder.wire_name, self.uid_validity
+
 
 class Session:
     """Connects when first used, and again after a connection is lost."""
