@@ -208,3 +208,16 @@ def test_a_folder_named_beside_its_account_has_that_label_from_then_on(hosted):
     assert (report["learned"], report["relabelled"]) == ({"spam": 1}, 0)
     del account.service.boxes["Rubbish"]
     assert b"Rubbish: no longer there" in spamnb("train", *account.arguments).stderr
+
+
+def test_a_folder_of_an_account_keeps_its_label_when_named_alone_and_stays_out_once_forgotten(hosted):
+    account = hosted(Service({"INBOX": "", "Rubbish": ""}))
+    account.deliver(ham("lunch"), flags=["\\Seen"])
+    account.deliver(spam("one"), "Rubbish")
+    rubbish, options = f"{account.location}/Rubbish", account.arguments[1:]
+    spamnb("train", *account.arguments, "--spam", rubbish)
+    [report] = spamnb_json("train", "--dry-run", rubbish, *options)
+    assert [folder["label"] for folder in report["folders"]] == ["spam"]
+    assert spamnb_json("forget", rubbish, *options) == [{"forgotten": 1, "unknown": 0}]
+    [report] = spamnb_json("train", *account.arguments)
+    assert (report["learned"], [folder["label"] for folder in report["folders"]]) == ({}, ["ham", None])
