@@ -8,16 +8,15 @@ from typing import Any, Self, TextIO
 
 from spamnb.arguments import Path, check_losses, list_of, message_bytes, sources_of
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import bags_of, read_bags, read_identities
+from spamnb.batch.reading import bags_of, read_bags, read_identities, read_views
 from spamnb.batch.workers import BATCH_MESSAGES
 from spamnb.bayes.decision import cost_of
 from spamnb.errors import UsageError
 from spamnb.features.language import check_language
-from spamnb.features.tokens import texts_of
 from spamnb.mailboxes import Mail
 from spamnb.message import identity, parse
 from spamnb.results import Learned, Pruned, Verdict, Word
-from spamnb.scoring.scorer import Scorer
+from spamnb.scoring.scorer import Scorer, judges_every_view
 from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import SPAM_CLASSES, Settings, check_amount, check_label
 from spamnb.store.database import Database
@@ -90,14 +89,15 @@ class Filter:
     def classify_many(
         self, messages: Sequence[bytes], *, cost: float | None = None, explain: bool = False
     ) -> list[Verdict]:
-        """Several times as fast as one by one. A message past a limit fails them all."""
+        """Several times as fast as one by one. A message past the size limit fails them all."""
         check_losses(cost)
         messages = list(map(message_bytes, list_of(messages, "messages")))
 
         def verdicts(some: Sequence[bytes]) -> list[Verdict]:
-            settings = self.summary.settings
-            texts = [("-", texts_of(parse(message), settings)) for message in some]
-            batch = bags_of(texts, settings, settings.counts_repeats, explain)
+            summary = self.summary
+            settings, every_view = summary.settings, judges_every_view(summary.settings, summary.classes)
+            read = [read_views("-", parse(message), settings, every_view) for message in some]
+            batch = bags_of(read, settings.counts_repeats, explain)
             return self._scorer.verdicts(batch, settings, cost, None)
 
         batches = (
@@ -117,7 +117,13 @@ class Filter:
         """A verdict for each message in some files, folders or accounts. The intake notes any skipped."""
         check_losses(cost, losses)
         intake, settings = intake or Intake(), self.summary.settings
-        job = partial(read_bags, settings=settings, counted=settings.counts_repeats, spelled=explain)
+        job = partial(
+            read_bags,
+            settings=settings,
+            counted=settings.counts_repeats,
+            spelled=explain,
+            every_view=judges_every_view(settings, self.classes),
+        )
         for batch in intake.read(job, intake.mails(sources_of(locations, "locations"), labelled=False)):
             yield from self._scorer.verdicts(batch, settings, cost, losses)
 

@@ -9,6 +9,12 @@ class Evidence(NamedTuple):
     weight: float  # its part in the score: above zero for spam, or for the chosen class
 
 
+class Share(NamedTuple):
+    pool: str  # "words", "opening", "punctuation", "route" or "headers"
+    weight: float  # the part of its tokens in the score
+    evidence: Sequence[Evidence]  # those tokens, strongest first
+
+
 class Verdict(NamedTuple):
     source: str
     verdict: str  # "spam", "unsure" or "ham"; with other classes, a class or "unsure"
@@ -16,11 +22,12 @@ class Verdict(NamedTuple):
     score: float  # the same as log-odds
     probabilities: dict[str, float]  # of every class
     evidence: Sequence[Evidence] = ()  # strongest first, if it was asked for
-
-    @property
-    def baseline(self) -> float:
-        """The part of the score that is owed to no token."""
-        return self.score - sum(item.weight for item in self.evidence)
+    baseline: float = 0.0  # with the evidence: the score of a message with no known token
+    pools: Sequence[Share] = ()  # with the evidence: its sum for each kind of token
+    cut_short: Sequence[str] = ()  # the limits, if any, that kept the message from being read in full
+    sender: str = ""
+    subject: str = ""
+    view: int = 0  # 0 if the score is that of the text that a client most likely shows
 
 
 class Learned(NamedTuple):

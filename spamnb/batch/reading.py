@@ -3,21 +3,35 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.errors import SpamnbError
-from spamnb.features.tokens import Texts, Tokens, texts_of
+from spamnb.features.tokens import MOST_ROWS, Texts, Tokens, texts_of, views_of
 from spamnb.mailboxes import Mail
 from spamnb.mailboxes.types import cause_of
-from spamnb.message import Message, identity, parse
+from spamnb.message import Message, decode_header, identity, parse
 from spamnb.settings import Settings
 
 Item = TypeVar("Item")
 Problems = list[tuple[str, str]]
 
+_HEADING_LENGTH = 300
+
+
+class Heading(NamedTuple):
+    """What a verdict tells of its message."""
+
+    source: str
+    sender: str
+    subject: str
+    cut_short: tuple[str, ...]
+
 
 class BatchBags(NamedTuple):
-    sources: list[str]
+    headings: list[Heading]
+    views: Ints  # how many rows of the bags each message has, its first view first
     keys: Ints
     bags: Bags  # positions among the keys
     spellings: dict[int, str]  # if they were asked for
@@ -41,27 +55,47 @@ def read_identities(mails: list[Mail]) -> tuple[list[tuple[bytes, bool]], Proble
     return read_each(mails, lambda mail, message: (identity(message), mail.alone))
 
 
+def read_views(
+    source: str, message: Message, settings: Settings, every_view: bool
+) -> tuple[Heading, list[Texts]]:
+    views = views_of(message, settings) if every_view else [texts_of(message, settings)]
+    sender = decode_header(message.first.get(b"from", b"")[:_HEADING_LENGTH])
+    return Heading(source, sender, message.subject[:_HEADING_LENGTH], message.cut_short), views
+
+
 def read_bags(
-    mails: list[Mail], settings: Settings, counted: bool, spelled: bool
+    mails: list[Mail], settings: Settings, counted: bool, spelled: bool, every_view: bool = False
 ) -> tuple[BatchBags, Problems]:
-    read, problems = read_each(mails, lambda mail, message: (mail.source, texts_of(message, settings)))
-    return bags_of(read, settings, counted, spelled), problems
+    read, problems = read_each(
+        mails, lambda mail, message: read_views(mail.source, message, settings, every_view)
+    )
+    return bags_of(read, counted, spelled), problems
 
 
-def bags_of(read: list[tuple[str, Texts]], settings: Settings, counted: bool, spelled: bool) -> BatchBags:
-    tokens = Tokens([texts for _, texts in read])
-    keys, bags = tokens.bags(counted=counted).indexed()
-    return BatchBags([source for source, _ in read], keys, bags, tokens.spellings() if spelled else {})
+def bags_of(read: list[tuple[Heading, list[Texts]]], counted: bool, spelled: bool) -> BatchBags:
+    rows = [texts for _, views in read for texts in views]
+    parts, spellings = [], {}
+    for start in range(0, len(rows) or 1, MOST_ROWS):
+        tokens = Tokens(rows[start : start + MOST_ROWS])
+        parts.append(tokens.bags(counted=counted))
+        spellings.update(tokens.spellings() if spelled else {})
+    whole = (
+        parts[0]
+        if len(parts) == 1
+        else Bags.unpack([bag for part in parts for bag in part.pack()], counted=counted)
+    )
+    views = np.array([len(views) for _, views in read], np.int64)
+    return BatchBags([heading for heading, _ in read], views, *whole.indexed(), spellings)
 
 
 def read_tokens(mails: list[Mail], settings: Settings) -> tuple[list[tuple[str, dict[str, int]]], Problems]:
     """Each message's source, and its tokens as text, sorted within each group, with their counts."""
-    (sources, keys, bags, spellings), problems = read_bags(mails, settings, counted=True, spelled=True)
+    (headings, _, keys, bags, spellings), problems = read_bags(mails, settings, counted=True, spelled=True)
     found = []
-    for row, source in enumerate(sources):
+    for row, heading in enumerate(headings):
         bag = bags.between(row, row + 1)
         assert bag.counts is not None
         counted = zip(keys[bag.tokens].tolist(), bag.counts.tolist(), strict=True)
         in_order = sorted((key >> HASH_BITS, spellings[key], count) for key, count in counted)
-        found.append((source, {token: count for _, token, count in in_order}))
+        found.append((heading.source, {token: count for _, token, count in in_order}))
     return found, problems

@@ -1,6 +1,7 @@
+import shutil
 import sys
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from itertools import chain, islice
 
 import click
 
@@ -14,16 +15,28 @@ from spamnb.filter import Filter
 from spamnb.results import Verdict
 from spamnb.settings import HAM, SPAM, SPAM_CLASSES, UNSURE
 from spamnb.store.summary import Losses
-from spamnb.text import plural
+from spamnb.text import plural, printable
 
 _EXIT_CODES = {HAM: 0, SPAM: 10, UNSURE: 11}
-_TOKENS_EACH_WAY = 10
+_WORDS_EACH_WAY, _HEADER_TOKENS_EACH_WAY = 8, 4
+_POOLS = {
+    "words": "words and phrases",
+    "opening": "the opening letters",
+    "punctuation": "punctuation",
+    "route": "the route that it took",
+    "headers": "headers, links and layout",
+}
+# Tokens that tell how a header was written mean nothing to a reader.
+_UNREADABLE = ("shape:", "outline:", "fields:", "tag:", "subject-", "mime-version:", "content-")
+_SENDER_WIDTH = 28
 
 
 @click.command("classify", cls=GroupedCommand)
 @mail_argument
 @model_option
-@click.option("--explain", is_flag=True, help="List the tokens that pushed each way.")
+@click.option(
+    "--explain", is_flag=True, help="Show what the score is made of, and the words that pushed each way."
+)
 @click.option("--exit-code", is_flag=True, help="For one message, exit 0 if ham, 10 if spam, 11 if unsure.")
 @json_option
 @loss_options
@@ -44,54 +57,85 @@ def command(
       spamnb classify --explain - < message.eml
       spamnb classify --json ~/Maildir/new
     """
-    found = 0
+    totals: Counter[str] = Counter()
     with Filter.open(model_path) as model:
         classes = model.classes
         verdicts = model.classify_all(mail, losses=losses, explain=explain, intake=intake)
-        if exit_code:
-            verdicts = _just_one(verdicts, classes)
-        for verdict in verdicts:
-            found += 1
+        if exit_code and classes != SPAM_CLASSES:
+            raise click.UsageError("--exit-code needs a model of ham and spam")
+        first_two = list(islice(verdicts, 2))
+        if exit_code and len(first_two) > 1:
+            raise click.UsageError("--exit-code needs exactly one message")
+        # Names in a folder say nothing to a person, but a script needs them.
+        is_listing = (
+            sys.stdout.isatty() and not as_json and any(one.source not in (*mail, "-") for one in first_two)
+        )
+        for verdict in chain(first_two, verdicts):
+            totals[verdict.verdict] += 1
             if as_json:
                 write_json(_as_json(verdict, classes, explain))
             else:
-                write_line(f"{verdict.verdict:6}  {verdict.probability:.4f}  {verdict.source}")
+                write_line(_line(verdict, is_listing))
                 if explain:
                     _explain(verdict, classes)
-    require_mail(found, intake)
+    require_mail(totals.total(), intake)
+    if is_listing:
+        counts = [f"{totals[name]:,} {name}" for name in (*classes, UNSURE) if totals[name]]
+        write_line(f"{plural(totals.total(), 'message')}: {', '.join(counts)}")
     if exit_code:
         sys.stdout.flush()
         sys.exit(_EXIT_CODES[verdict.verdict])
 
 
-def _just_one(verdicts: Iterator[Verdict], classes: tuple[str, ...]) -> Iterator[Verdict]:
-    if classes != SPAM_CLASSES:
-        raise click.UsageError("--exit-code needs a model of ham and spam")
-    first_two = list(islice(verdicts, 2))
-    if len(first_two) > 1:
-        raise click.UsageError("--exit-code needs exactly one message")
-    return iter(first_two)
+def _line(verdict: Verdict, is_listing: bool) -> str:
+    start = f"{verdict.verdict:6}  {verdict.probability:.4f}  "
+    end = f"  (cut short: {', '.join(verdict.cut_short)})" if verdict.cut_short else ""
+    if not is_listing:
+        return start + verdict.source + end
+    sender = printable(" ".join(verdict.sender.replace('"', "").split()))
+    about = (
+        f"{sender:{_SENDER_WIDTH}.{_SENDER_WIDTH}}  {printable(verdict.subject)}"
+        if sender or verdict.subject
+        else verdict.source
+    )
+    return (
+        start + about[: max(shutil.get_terminal_size().columns - len(start + end), 2 * _SENDER_WIDTH)] + end
+    )
 
 
 def _as_json(verdict: Verdict, classes: tuple[str, ...], explain: bool) -> dict[str, object]:
     row: dict[str, object] = dict(zip(Verdict._fields[:4], verdict, strict=False))
     if classes != SPAM_CLASSES:
         row["probabilities"] = verdict.probabilities
+    if verdict.cut_short:
+        row["cut_short"] = verdict.cut_short
     if explain:
-        row |= {"baseline": verdict.baseline, "evidence": [item._asdict() for item in verdict.evidence]}
+        row |= {
+            "baseline": verdict.baseline,
+            "pools": {share.pool: share.weight for share in verdict.pools},
+            "view": verdict.view,
+            "evidence": [item._asdict() for item in verdict.evidence],
+        }
     return row
 
 
 def _explain(verdict: Verdict, classes: tuple[str, ...]) -> None:
+    if verdict.view:
+        write_line("  This message can be read in more than one way. The reading most like spam is judged.")
+    for share in verdict.pools:
+        write_line(f"  {share.weight:+9.3f}  {_POOLS[share.pool]}")
+    write_line(f"  {verdict.baseline:+9.3f}  the baseline, before anything is read")
+    rest = verdict.score - verdict.baseline - sum(share.weight for share in verdict.pools)
+    if abs(rest) >= 0.0005:
+        write_line(f"  {rest:+9.3f}  {'caution' if classes == SPAM_CLASSES else 'the other classes'}")
+    write_line(f"  {verdict.score:+9.3f}  = the score, in log-odds")
+    pools = {share.pool: share.evidence for share in verdict.pools}
+    headers = [item for item in pools.get("headers", ()) if not item.token.startswith(_UNREADABLE)]
     headings = ("toward spam", "toward ham") if classes == SPAM_CLASSES else ("for it", "against it")
     for heading, sign in zip(headings, (1, -1), strict=True):
-        pushes = [item for item in verdict.evidence if item.weight * sign > 0]
-        shown, rest = pushes[:_TOKENS_EACH_WAY], pushes[_TOKENS_EACH_WAY:]
-        if pushes:
-            write_line(f"  {heading}:")
+        shown = [item for item in pools.get("words", ()) if item.weight * sign > 0][:_WORDS_EACH_WAY]
+        shown += [item for item in headers if item.weight * sign > 0][:_HEADER_TOKENS_EACH_WAY]
+        if shown:
+            write_line(f"  strongest {heading}:")
         for item in shown:
             write_line(f"  {item.weight:+9.3f}  {item.token}")
-        if rest:
-            write_line(f"  {sum(item.weight for item in rest):+9.3f}  ({plural(len(rest), 'weaker token')})")
-    write_line(f"  {verdict.baseline:+9.3f}  (the prior, less any caution)")
-    write_line(f"  {verdict.score:+9.3f}  = the score, in log-odds")

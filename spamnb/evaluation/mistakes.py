@@ -13,7 +13,7 @@ from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.spelling import spellings_of
 from spamnb.mailboxes import Source
 from spamnb.results import Evidence, Verdict
-from spamnb.scoring.scorer import evidence_for
+from spamnb.scoring.scorer import baseline_for, evidence_for
 from spamnb.scoring.verdicts import UNDECIDED
 
 _MOST_MISTAKES = 10
@@ -36,9 +36,10 @@ def worst_mistakes(figures: Figures, sources: Sequence[Source]) -> list[Mistake]
         about, chances = int(decided.reported[at]), decided.probabilities[at].tolist()
         truth_first = np.eye(len(data.classes))[data.labels[row]]  # makes the true class the rival
         evidence = evidence_for(model, data.bags.between(row, row + 1), truth_first, about, spellings)
+        baseline = baseline_for(model, truth_first, about)
         message, probabilities = data.messages[row], dict(zip(data.classes, chances, strict=True))
         verdict = Verdict(message.source, names[at], chances[about], float(decided.scores[at]), probabilities)
-        mistakes[at] = Mistake(message, verdict._replace(evidence=_merged(evidence)))
+        mistakes[at] = Mistake(message, verdict._replace(evidence=_merged(evidence), baseline=baseline))
     return [mistakes[at] for at in worst]
 
 

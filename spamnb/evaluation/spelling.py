@@ -7,11 +7,11 @@ from itertools import islice
 
 from spamnb.batch.corpus import Copy
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import bags_of, read_bags
+from spamnb.batch.reading import read_bags
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.bayes.groups import Group
 from spamnb.errors import SpamnbError
-from spamnb.features.tokens import texts_of
+from spamnb.features.tokens import Tokens, texts_of
 from spamnb.mailboxes import Source
 from spamnb.message import parse
 from spamnb.settings import Settings
@@ -25,8 +25,8 @@ class Spellings(dict[int, str]):
 def spellings_of(messages: Sequence[Copy], sources: Sequence[Source], settings: Settings) -> Spellings:
     """Mail on disk is read again. Of any other, words and pairs are spelled, and the rest named by group."""
     plain = Settings(features="phrases")
-    bodies = [(message.source, texts_of(parse(b"\n" + message.text), plain)) for message in messages]
-    spellings = Spellings(bags_of(bodies, plain, counted=False, spelled=True).spellings if bodies else {})
+    bodies = [texts_of(parse(b"\n" + message.text), plain) for message in messages]
+    spellings = Spellings(Tokens(bodies).spellings() if bodies else {})
     wanted = {message.source for message in messages}
     on_disk = [
         source for source in sources if os.path.isfile(source.location) or os.path.isdir(source.location)

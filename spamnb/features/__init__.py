@@ -1,4 +1,5 @@
 """Turns messages into bags of words."""
 
-# Raise this whenever a message would get other keys than before. Stored models then need a migration.
-FEATURE_VERSION = 1
+# Raise this whenever a message would get other tokens than before. Version 2 only adds and mends tokens: a
+# token that version 1 had keeps its key, so a model of version 1 scores and learns as it stands.
+FEATURE_VERSION = 2

@@ -1,52 +1,78 @@
-"""What a message's header, links and markup offer as tokens."""
+"""What a message's header and traits offer as tokens. All its views share them."""
 
 import re
 import string
+from functools import lru_cache
 
 from spamnb.features import origins
+from spamnb.features.lookalikes import as_it_looks
 from spamnb.features.normalise import normalise
 from spamnb.features.origins import ORIGIN_OF_FIELD
 from spamnb.features.words import PLAIN
 from spamnb.message import Message, decode_header
 
 _FIELD_NAMES = frozenset(origins.WORDED_FIELDS + origins.OTHER_FIELDS)
-_MOST_FIELDS, _MOST_FIELD_BYTES, _MOST_LINKS = 200, 300, 300
+_MOST_FIELDS, _MOST_FIELD_BYTES, _MOST_FILES = 200, 300, 20
+_SENDERS = {b"from", b"reply-to", b"sender"}
+# The receiving server writes the topmost. Any below it may be the sender's own.
+_TOPMOST_ONLY = {b"authentication-results", b"received-spf"}
 
 _LETTERS = (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode() + bytes(range(128, 256))
 _SHAPES = bytes.maketrans(_LETTERS + b" \t\n", b"a" * 26 + b"A" * 26 + b"0" * 10 + b"u" * 128 + b"___")
 _OUTLINES = bytes.maketrans(_LETTERS + b" \t\n", b" " * len(_LETTERS) + b"___")
 _NOT_CAPITALS = bytes(range(256)).translate(None, string.ascii_uppercase.encode())
-_HOST = re.compile(rb"://([\w.@-]{1,100})")
 _SIGNER = re.compile(rb"\bd=([\w.-]+)")
 
 
-def header_texts(message: Message, subject: bytes, body: bytes) -> list[tuple[int, bytes]]:
+def header_texts(message: Message, subject: bytes) -> list[tuple[int, bytes]]:
     """Texts whose words stand between spaces, each with its origin."""
     texts, names = [(origins.SUBJECT, subject[:_MOST_FIELD_BYTES].translate(PLAIN))], []
     for name, value in [field for field in message.fields if field[0] in _FIELD_NAMES][:_MOST_FIELDS]:
-        names.append(name)
         if origin := ORIGIN_OF_FIELD.get(name):
-            value = value[:_MOST_FIELD_BYTES]
-            if not value.isascii() or value.find(b"=?") >= 0:
-                value = normalise(decode_header(value))
-            texts.append((origin, value.translate(PLAIN)))
+            if name in _TOPMOST_ONLY and name in names:
+                continue
+            if len(value) <= _MOST_FIELD_BYTES:
+                texts.append((origin, _words(value)))
+            else:
+                texts.append((origin, _words(value[:_MOST_FIELD_BYTES])))
+                if name in _SENDERS and name not in names:
+                    texts.append((origin, _words(_address(value))))
         elif name == b"received":
-            texts.append((origins.RECEIVED, _route(value).translate(PLAIN)))
+            texts.append((origins.RECEIVED, _route(value)))
         elif name == b"dkim-signature" and (signer := _SIGNER.search(value, 0, 2000)):
             texts.append((origins.SIGNER, signer[1].translate(PLAIN)))
+        names.append(name)
 
     unique_part, _, domain = message.first.get(b"message-id", b"")[:200].partition(b"@")
     texts += (origins.MESSAGE_ID, domain.translate(PLAIN)), (origins.FIELD_NAMES, b" ".join(names))
-    if hosts := _HOST.findall(body + normalise(" ".join(message.links)) if message.links else body):
-        texts += [(origins.LINK, host.translate(PLAIN)) for host in list(dict.fromkeys(hosts))[:_MOST_LINKS]]
+    for file_name in message.file_names[:_MOST_FILES]:
+        texts.append(
+            (origins.FILE_NAME, normalise(as_it_looks(file_name[:_MOST_FIELD_BYTES])[0]).translate(PLAIN))
+        )
     texts.append((origins.FACTS, _facts(message, subject, unique_part)))
     return texts
+
+
+@lru_cache(maxsize=4096)  # most fields recur from one message to the next
+def _words(value: bytes) -> bytes:
+    if not value.isascii() or value.find(b"=?") >= 0:
+        value = normalise(as_it_looks(decode_header(value))[0])
+    return value.translate(PLAIN)
+
+
+def _address(value: bytes) -> bytes:
+    """The sender's address, however long a name or comment stands beside it."""
+    bare = re.sub(rb""""(?:[^"\\]++|\\.)*+"?|\([^()]*+\)""", b" ", value)
+    bracketed: list[bytes] = re.findall(rb"<([^<>@]*+@[^<>]*+)>", bare)
+    return (bracketed or [word for word in bare.split() if b"@" in word] or [b""])[-1].strip()[
+        -_MOST_FIELD_BYTES:
+    ]
 
 
 def _route(received: bytes) -> bytes:
     """Who passed the message to whom. What follows is a serial number, the recipient and the date."""
     route = received[:_MOST_FIELD_BYTES].partition(b";")[0]
-    return route.partition(b" id ")[0].partition(b"\tid ")[0]
+    return route.partition(b" id ")[0].partition(b"\tid ")[0].translate(PLAIN)
 
 
 def _facts(message: Message, subject: bytes, message_id: bytes) -> bytes:
@@ -64,8 +90,7 @@ def _facts(message: Message, subject: bytes, message_id: bytes) -> bytes:
         4 * len(subject.translate(None, _NOT_CAPITALS)) // (len(subject) + 1),
         min(len(subject) - len(subject.translate(None, b"!$%*?#")), 5),
     )
-    seen = [f"is:{trait}" for trait in message.traits] + [f"tag:{tag}" for tag in message.tags]
-    return written + " ".join(seen).encode(errors="replace")
+    return written + " ".join([f"is:{trait}" for trait in message.traits[:_MOST_FIELDS]]).encode()
 
 
 def _outline(value: bytes) -> bytes:

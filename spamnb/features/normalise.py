@@ -5,6 +5,8 @@ import unicodedata
 from functools import cache, lru_cache
 from operator import add
 
+from spamnb.message.charsets import STRAY_BYTES
+
 _BEYOND_ASCII = re.compile(r"([^\x00-\x7f][^\x00-\x1f!-\x7f]*)")
 # Accents that any alphabet may take, as opposed to the vowel signs of one script.
 _ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
@@ -16,6 +18,9 @@ _UNSPACED = (
 _FIRST_UNSPACED = "\u0e00"
 _LONGEST_EXPANSION = 4
 _LONGEST_CACHED = 40
+_STRAY_BYTE = re.compile(f"[{chr(STRAY_BYTES + 128)}-{chr(STRAY_BYTES + 255)}]")
+_ESCAPED_BYTES = {STRAY_BYTES + byte: 0xDC00 + byte for byte in range(128, 256)}
+_LONGEST_SPACED_WORD = 14
 _SPECIAL = {
     **dict.fromkeys("‘’‚‛′ʼ´", "'"),
     **dict.fromkeys("“”„‟″«»", '"'),
@@ -30,7 +35,10 @@ _DECORATED_LETTER = r"(?:NEGATIVE \w+ LATIN CAPITAL LETTER|LATIN LETTER SMALL CA
 
 
 def normalise(text: str) -> bytes:
-    """UTF-8 with ASCII as it was, and in which every other character is a case-folded part of a word."""
+    """UTF-8 with ASCII as it was, and in which every other character is a case-folded part of a word.
+
+    Bytes that could not be decoded come out as they were in the mail.
+    """
     if text.isascii():
         return text.encode()
     pieces = _BEYOND_ASCII.split(text)
@@ -40,10 +48,14 @@ def normalise(text: str) -> bytes:
             run = pieces[index - 1][-1] + run  # an accent, with the letter that it is on
             pieces[index - 1] = pieces[index - 1][:-1]
         pieces[index] = _short_run(run) if len(run) <= _LONGEST_CACHED else _fold_run(run)
-    return "".join(pieces).encode()
+    return "".join(pieces).encode(errors="surrogateescape")
 
 
 def _fold_run(run: str) -> str:
+    if _STRAY_BYTE.search(run):
+        return " ".join(
+            [_undecoded(word) if _STRAY_BYTE.search(word) else _fold_run(word) for word in run.split(" ")]
+        )
     run = run.translate(_FOLDED)
     if run.isascii():
         return run
@@ -55,6 +67,14 @@ def _fold_run(run: str) -> str:
     pieces = _unspaced().split(run)
     pieces[1::2] = [" ".join(map(add, piece, piece[1:])) or piece for piece in pieces[1::2]]
     return " ".join(pieces)
+
+
+def _undecoded(word: str) -> str:
+    """The word's own bytes. A long run of them has no spaces, and is read in pairs of two-byte characters."""
+    data = word.translate(_ESCAPED_BYTES).encode(errors="surrogateescape")
+    if len(data) > _LONGEST_SPACED_WORD:
+        data = b" ".join([data[start : start + 4] for start in range(0, len(data) - 2, 2)])
+    return data.decode("ascii", "surrogateescape")
 
 
 @cache

@@ -25,7 +25,8 @@ WORDED_FIELDS = (
 ).split()
 OTHER_FIELDS = b"received dkim-signature message-id date subject in-reply-to references list-post".split()
 
-CONTENT, UNPAIRED_CONTENT, MARKS, FACTS, RECEIVED, FIELD_NAMES, SUBJECT, LINK, MESSAGE_ID, SIGNER = range(10)
+CONTENT, UNPAIRED_CONTENT, MARKS, FACTS, RECEIVED, FIELD_NAMES = range(6)
+SUBJECT, LINK, MESSAGE_ID, SIGNER, FILE_NAME = range(6, 11)
 ORIGINS = [
     Origin(b"", Group.WORD, Group.PAIR, 300),
     Origin(b"", Group.WORD, Group.PAIR, 0),
@@ -33,6 +34,6 @@ ORIGINS = [
     Origin(b"", Group.HEADER, Group.HEADER, 0),
     Origin(b"received:", Group.ROUTE, Group.ROUTE, 0),
     Origin(b"fields:", Group.HEADER, Group.HEADER, 40),
-    *map(_field, [b"subject", b"link", b"message-id", b"dkim-signature", *WORDED_FIELDS]),
+    *map(_field, [b"subject", b"link", b"message-id", b"dkim-signature", b"attachment", *WORDED_FIELDS]),
 ]
-ORIGIN_OF_FIELD = {name: number for number, name in enumerate(WORDED_FIELDS, SIGNER + 1)}
+ORIGIN_OF_FIELD = {name: number for number, name in enumerate(WORDED_FIELDS, FILE_NAME + 1)}

@@ -13,14 +13,19 @@ from spamnb.bayes.bags import HASH_BITS, KEY_BITS, Bags
 from spamnb.bayes.groups import Group
 from spamnb.features.headers import header_texts
 from spamnb.features.language import word_reducer
+from spamnb.features.links import hosts_of
+from spamnb.features.lookalikes import as_it_looks
 from spamnb.features.normalise import normalise
-from spamnb.features.origins import CONTENT, MARKS, ORIGINS, UNPAIRED_CONTENT
+from spamnb.features.origins import CONTENT, FACTS, LINK, MARKS, ORIGINS, UNPAIRED_CONTENT
 from spamnb.features.words import PLAIN, Words, paired, shortened
-from spamnb.message import Message
+from spamnb.message import Message, View
 from spamnb.settings import Settings
+
+MOST_ROWS = 1 << 63 - KEY_BITS  # of one Tokens
 
 _OPENING_BYTES, _GRAM = 160, 4
 _MARKED_BYTES = 2000
+_LONGEST_SUBJECT = 4000
 _PUNCTUATION = bytes(byte if chr(byte) in string.punctuation else 32 for byte in range(256))
 
 _PREFIXES = [origin.prefix for origin in ORIGINS]
@@ -40,17 +45,46 @@ class Texts(NamedTuple):
 
 
 def texts_of(message: Message, settings: Settings) -> Texts:
-    subject, body = normalise(message.subject), normalise(message.text)
+    """The first view, which is the one to learn."""
+    return _texts(message, [message.view], settings)[0]
+
+
+def views_of(message: Message, settings: Settings) -> list[Texts]:
+    """The first view, and then any that are only scored. Each has the message's headers."""
+    return _texts(message, [message.view, *message.further_views()], settings)
+
+
+def _texts(message: Message, views: list[View], settings: Settings) -> list[Texts]:
+    heading, tricks = as_it_looks(message.subject[:_LONGEST_SUBJECT])
+    subject = normalise(heading)
+    shared = header_texts(message, subject) if settings.features == "all" else []
     origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
-    pieces = [(origin, subject.translate(PLAIN)), (origin, body.translate(PLAIN))]
-    if settings.reduces_words:
-        reduce = word_reducer(settings.stopwords, settings.stem)
-        pieces = [(origin, reduce(text)) for _, text in pieces]
-    if settings.features != "all":
-        return Texts(pieces)
-    start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
-    pieces += (MARKS, start.translate(_PUNCTUATION)), *header_texts(message, subject, body)
-    return Texts(pieces, b" ".join(start[: 4 * _OPENING_BYTES].split())[:_OPENING_BYTES])
+    found = []
+    for view in views:
+        text, more_tricks = as_it_looks(view.text)
+        body = normalise(text)
+        pieces = [(origin, subject.translate(PLAIN)), (origin, body.translate(PLAIN))]
+        if settings.reduces_words:
+            reduce = word_reducer(settings.stopwords, settings.stem)
+            pieces = [(origin, reduce(words)) for _, words in pieces]
+        if not shared:
+            found.append(Texts(pieces))
+            continue
+        start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
+        pieces += (MARKS, start.translate(_PUNCTUATION)), *shared
+        pieces += [(LINK, host) for host in hosts_of(body, view.links)]
+        if view.tags or tricks or more_tricks:
+            facts = [f"tag:{tag}" for tag in view.tags] + [f"is:{trick}" for trick in tricks + more_tricks]
+            pieces.append((FACTS, " ".join(facts).encode(errors="replace")))
+        found.append(Texts(pieces, _opening(start)))
+    return found
+
+
+def _opening(start: bytes) -> bytes:
+    opening = b" ".join(start[: _OPENING_BYTES + 40].split())
+    if len(opening) < _OPENING_BYTES:
+        opening = b" ".join(start[: 4 * _OPENING_BYTES].split())
+    return opening[:_OPENING_BYTES]
 
 
 class Tokens:

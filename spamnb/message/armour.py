@@ -12,7 +12,7 @@ _PADDED = r"(?:[A-Za-z0-9+/]{4}){0,18}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]="
 _NO_WORD = r"(?=[a-z]*+[A-Z0-9+/][a-z]*+[A-Z0-9+/])(?:[A-Za-z0-9+/]{4}){1,19}"
 _LAST = rf"{_LINE}(?:{_PADDED}|{_NO_WORD}){_END}"
 _BASE64 = rf"{_FULL}(?:(?:{_FULL})+(?:{_LAST})?|{_LAST}|(?<==))"
-_MAY_BE_BASE64 = re.compile(r"\n[> \t]{0,8}+[A-Za-z0-9+/]{56}")
+_MAY_BE_ENCODED = re.compile(r"\n[> \t]{0,8}+(?:[A-Za-z0-9+/]{56}|begin [0-7]|-----BEGIN )")
 _BEGINNING = rf"-----BEGIN [A-Z0-9 ]{{1,40}}-----{_END}(?:{_LINE}(?:Version|Hash|Charset): .{{0,50}}{_END})?"
 _REMAINDER = rf"(?:(?:{_PADDED}|{_NO_WORD}){_END}{_LINE})?(?:=[A-Za-z0-9+/]{{4}}{_END}{_LINE})?"
 _ARMOUR = rf"{_LINE}(?:{_BEGINNING}|{_REMAINDER}-----END [A-Z0-9 ]{{1,40}}-----{_END})"
@@ -25,10 +25,11 @@ _MOST_SIGNS = 0.12  # "+" and "/" are 3% of base64, and far more of words that a
 
 def without_armour(text: str) -> str:
     text = "\n" + text
+    if not _MAY_BE_ENCODED.search(text):
+        return text[1:]
     if "\nbegin " in text:
         text = re.sub(_UUENCODED, "", text)
-    if _MAY_BE_BASE64.search(text):
-        text = re.sub(_BASE64, _unless_words, text)
+    text = re.sub(_BASE64, _unless_words, text)
     if "-----BEGIN " in text:
         text = re.sub(_ARMOUR, "", text)
     return text[1:]

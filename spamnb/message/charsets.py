@@ -1,10 +1,18 @@
 """Turns bytes into text by their declared charset, as mail clients do. Nothing is guessed."""
 
 import codecs
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from encodings import normalize_encoding, search_function
+from encodings.aliases import aliases
 from functools import lru_cache
 
+STRAY_BYTES = 0xF700
+
+_ASCII = bytes(range(128))
 _PIECE = 1 << 18
+_CHARSET_CODECS = r"cp(?:437|[789]\d\d|125\d)|(?:latin|iso8859|koi8|mac|euc|gb|big5|shift|tis|johab)\w*"
 _MARKED_CODECS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -26,8 +34,29 @@ _CODECS = {
 
 
 def decode(data: bytes, label: str) -> str:
-    """The text, with U+FFFD for each byte that the charset does not have."""
+    """The text. A byte that the charset does not have becomes the character STRAY_BYTES + its value."""
     codec = _codec_of(data, label)
+    if codec != "utf-7":
+        try:
+            return data.decode(codec)
+        except (UnicodeError, RuntimeError):
+            with suppress(UnicodeError, RuntimeError):  # only bytes beyond ASCII can be kept
+                return _with_stray_bytes(data.decode(codec, "surrogateescape"))
+    return _with_replacements(data, codec)
+
+
+def decode_for_identity(data: bytes, label: str) -> str:
+    """Stored identities rest on this decoding, so it must never improve."""
+    return _with_replacements(data, _marked_codec(data) or _CODECS.get(label) or _web_codec(label) or "utf-8")
+
+
+def _with_stray_bytes(escaped: str) -> str:
+    """Moves U+DC80..DCFF, which no library would take, to the private characters that browsers use."""
+    encoded = escaped.encode(errors="surrogatepass")
+    return encoded.replace(b"\xed\xb2", b"\xef\x9e").replace(b"\xed\xb3", b"\xef\x9f").decode()
+
+
+def _with_replacements(data: bytes, codec: str) -> str:
     try:
         text = data.decode(codec, "replace")
     except RuntimeError:  # the ISO 2022 codecs raise it on some escape sequences
@@ -36,30 +65,60 @@ def decode(data: bytes, label: str) -> str:
     return text.encode("utf-8", "replace").decode() if codec == "utf-7" else text
 
 
-def decode_in_pieces(data: bytes, label: str) -> Iterator[str]:
-    """Like `decode`. In pieces, one emoji does not make a huge text take four bytes a character."""
+def beyond_ascii(text: str) -> str:
+    """The other characters alone. They are usually few, and so quick to search."""
+    return "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
+
+
+def count_undecoded(text: str) -> int:
+    if text.isascii():
+        return 0
+    encoded = text.encode().translate(None, _ASCII)
+    return sum(map(encoded.count, (b"\xef\x9e", b"\xef\x9f", "\ufffd".encode())))
+
+
+def in_pieces(data: bytes, label: str) -> Iterator[bytes]:
+    """Pieces to decode one by one, so that one emoji does not widen all of a huge text."""
     start = 0
     if len(data) > _PIECE:
         is_wide = _codec_of(data, label).startswith("utf-16")
         while not is_wide and len(data) - start > _PIECE:
             near, far = start + _PIECE // 2, start + _PIECE
             end = data.rfind(b"\n", near, far) + 1 or data.rfind(b" ", near, far) + 1 or far
-            yield decode(data[start:end], label)
+            yield data[start:end]
             start = end
-    yield decode(data[start:], label)
+    yield data[start:]
 
 
 def _codec_of(data: bytes, label: str) -> str:
-    if data.startswith(BYTE_ORDER_MARKS):
-        return _MARKED_CODECS.get(data[:2]) or _MARKED_CODECS[data[:3]]
-    return _CODECS.get(label) or _look_up(label)
+    return _marked_codec(data) or _CODECS.get(label) or _look_up(label)
+
+
+def _marked_codec(data: bytes) -> str | None:
+    if not data.startswith(BYTE_ORDER_MARKS):
+        return None
+    return _MARKED_CODECS.get(data[:2]) or _MARKED_CODECS[data[:3]]
 
 
 @lru_cache(maxsize=256)
 def _look_up(label: str) -> str:
+    """Mail has labels that the web lacks: Python's names for the web's charsets, and DOS code pages."""
+    codec = _web_codec(label)
+    if codec is None:
+        bare = re.sub(r"[^a-z0-9]", "", label.removeprefix("x-"))
+        codec = aliases.get(bare) or aliases.get(normalize_encoding(label)) or bare
+        # Not whatever Python has: rot13 and zlib are codecs too.
+        if not re.fullmatch(_CHARSET_CODECS, codec) or not search_function(codec):
+            return "utf-8"
+        codec = _web_codec(codecs.lookup(codec).name) or codec
+    return "gb18030" if codec == "gbk" else codec
+
+
+@lru_cache(maxsize=256)
+def _web_codec(label: str) -> str | None:
     import webencodings
 
     encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        return "utf-8"
+        return None
     return str(encoding.codec_info.name)

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from collections.abc import Callable
 
 from spamnb.message.charsets import BYTE_ORDER_MARKS, decode
 from spamnb.message.transfer import forgiving_base64
@@ -9,11 +10,11 @@ from spamnb.message.transfer import forgiving_base64
 _ENCODED_WORD = rb"=\?([\w.:-]{0,40})(?:\*[\w-]{0,20})?\?([BbQq])\?([^?]*+(?:\?(?!=)[^?]*+){0,4})\?="
 
 
-def decode_header(value: bytes) -> str:
+def decode_header(value: bytes, decode: Callable[[bytes, str], str] = decode) -> str:
     """The value on one line, as text."""
     value = value.replace(b"\n", b"").strip()
     if b"=?" not in value:
-        return value.decode("utf-8", "replace")
+        return value.decode() if value.isascii() else decode(b" " + value, "")[1:]  # no byte order mark here
     # Neighbours in one charset are decoded together, as senders cut characters in two.
     runs: list[tuple[str, list[bytes]]] = []
     pieces = re.split(_ENCODED_WORD, value)

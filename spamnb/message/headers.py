@@ -3,7 +3,7 @@
 import re
 from operator import itemgetter
 
-from spamnb.message.limits import HEADER_BYTES
+from spamnb.message.limits import HEADER_BYTES, MB, both_ends
 
 Fields = list[tuple[bytes, bytes]]
 
@@ -13,6 +13,7 @@ _USUAL = frozenset(
 )
 _MOST_STRAY_LINES = 3
 _MOST_REPAIRS = 5
+_MOST_SEARCHED, _LONGEST_FIELD = 16 * MB, 50_000
 
 # The second branch takes all that is left, so that one pass both splits the block and checks it.
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(?!//)[ \t]*+(.*+(?:\n[ \t].*+)*)\n?|((?s:.+))")
@@ -44,8 +45,19 @@ def read_fields(data: bytes, start: int, end: int) -> tuple[Fields, int]:
         name, value = fields[-1]
         fields[-1] = name, value + b"\n " + stray[:-1].replace(b"\n", b"\n ")
         position += len(stray)
-    HEADER_BYTES.check(position - start)
-    return fields, position
+    if position - start <= HEADER_BYTES.most:
+        return fields, position
+    stop = data.find(b"\n\n", start, end) + 1 or end
+    return _usual_fields(both_ends(data[start:stop], _MOST_SEARCHED)), stop
+
+
+def _usual_fields(block: bytes) -> Fields:
+    """The first field of each usual name, wherever filler has put it in a block that is past the limit."""
+    block = b"\n" + block
+    lowered = block.lower()
+    places = sorted((lowered.find(b"\n%b:" % name), name) for name in _USUAL)
+    found = [(name, _FIELD.match(block, at + 1, at + _LONGEST_FIELD)) for at, name in places if at >= 0]
+    return [(name, field[2] or b"") for name, field in found if field]
 
 
 def _stray_lines(rest: bytes) -> bytes:
@@ -75,6 +87,16 @@ def read_message_head(data: bytes, start: int, end: int) -> tuple[Fields, int]:
         return read_fields(data, top, added.end())
     opening = re.compile(rb"(?:\xef\xbb\xbf)?(?:%b)?" % _DATED_ENVELOPE).match(data, start, end)
     return [], opening.end() if opening else start
+
+
+def head_below_blank_line(body: bytes) -> tuple[Fields, int] | None:
+    """The header block that a stray blank line above it has pushed into the body, if there is one."""
+    fields, position = read_message_head(body, 0, len(body))
+    return (fields, position) if len(_USUAL.intersection(map(itemgetter(0), fields))) > 1 else None
+
+
+def body_start(data: bytes, fields_end: int, end: int) -> int:
+    return fields_end + data.startswith(b"\n", fields_end, end)
 
 
 def has_usual_field(fields: Fields) -> bool:

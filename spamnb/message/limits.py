@@ -1,40 +1,125 @@
-"""How much work one message may ask for. Every limit is on the whole message, not on a part."""
+"""How much work one message may ask for. Past any limit but its size, it is read in a rougher way."""
 
-from typing import NamedTuple
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from time import thread_time
+from typing import NamedTuple, NoReturn, TypeVar
 
-from spamnb.errors import DataError
+Result = TypeVar("Result")
 
 MB = 1 << 20
+LARGEST_MESSAGE = 150_000_000
+# Of processor time, for all the HTML, CSS and PDF of a message. Counting can't foretell what they take.
+SECONDS = 0.6
+
+_CONFINED_BYTES = 512 * MB
 
 
 class Limit(NamedTuple):
+    name: str  # what a verdict says that the message was cut short by
     most: int
-    unit: str
-
-    def check(self, amount: int) -> None:
-        if amount > self.most:
-            raise DataError(f"the message is past the limit of {self.most:,} {self.unit}")
 
 
-SIZE = Limit(150_000_000, "bytes")
-HEADER_BYTES = Limit(MB, "bytes of headers")
-PARTS = Limit(5_000, "MIME parts")
-PART_DEPTH = Limit(50, "levels of nested parts")
-NESTED_BYTES = Limit(400 * MB, "bytes in parts, counted once for each level of nesting")
-DAMAGED_LINES = Limit(300_000, "lines of text in damaged base64 or uuencode")
-UNDECODABLE_BYTES = Limit(MB, "bytes of text that are not in its charset")
-HTML_BYTES = Limit(16 * MB, "bytes of HTML")
-HTML_TAGS = Limit(100_000, "HTML tags")
-HTML_NESTING = Limit(50_000_000, "steps through nested HTML tags")
-CSS_STEPS = Limit(300_000, "steps through CSS rules")
+HEADER_BYTES = Limit("headers", MB)
+PARTS = Limit("parts", 5_000)
+PART_DEPTH = Limit("nesting", 50)
+NESTED_BYTES = Limit("nesting", 400 * MB)
+TEXT_BYTES = Limit("text", 32 * MB)
+DAMAGED_LINES = Limit("damage", 300_000)
+UNDECODABLE_BYTES = Limit("damage", MB)
+HTML_BYTES = Limit("html", 16 * MB)
+HTML_TAGS = Limit("html", 100_000)
+CSS_BYTES = Limit("css", MB)
+SELECTORS = Limit("css", 5_000)
 
 
-class Budget(dict[Limit, int]):
-    """What one message has used of each limit."""
+class PastLimit(Exception):
+    """Tells a careful reader to hand over to a rough one. It never leaves this package."""
 
-    def can_spend(self, limit: Limit, amount: int) -> bool:
-        return self.get(limit, 0) + amount <= limit.most
+
+class Budget:
+    """What one message has used of each limit, and the names of those that it has met."""
+
+    __slots__ = ("_deadline", "_spent", "cut_short")
+
+    def __init__(self) -> None:
+        self._spent: dict[Limit, int] = {}
+        self._deadline = 0.0
+        self.cut_short: list[str] = []
+
+    def allows(self, limit: Limit, amount: int) -> bool:
+        """Spends the amount if it is there. What is refused costs nothing, so smaller parts still fit."""
+        total = self._spent.get(limit, 0) + amount
+        if total > limit.most:
+            self.note(limit.name)
+            return False
+        self._spent[limit] = total
+        return True
 
     def spend(self, limit: Limit, amount: int) -> None:
-        self[limit] = total = self.get(limit, 0) + amount
-        limit.check(total)
+        if not self.allows(limit, amount):
+            raise PastLimit
+
+    def start_again(self) -> None:
+        self._spent.clear()
+
+    def note(self, name: str) -> None:
+        if name not in self.cut_short:
+            self.cut_short.append(name)
+
+    def stop(self, name: str) -> NoReturn:
+        self.note(name)
+        raise PastLimit
+
+    def seconds_left(self, name: str) -> float:
+        """Stops if there are none. The clock starts when it is first asked."""
+        now = thread_time()
+        self._deadline = self._deadline or now + SECONDS
+        if now >= self._deadline:
+            self.stop(name)
+        return self._deadline - now
+
+    def confined(self, name: str, work: Callable[[], Result]) -> Result:
+        """Does the work in a child process, which may crash or run out of time or memory at no cost to us."""
+        import pickle
+
+        seconds = self.seconds_left(name)
+        reading, writing = os.pipe()
+        with open(reading, "rb") as answer, open(writing, "wb") as reply:
+            child = os.fork()
+            if not child:
+                try:
+                    _confine(seconds)
+                    reply.write(pickle.dumps((work(), self._spent, self.cut_short)))
+                    reply.close()
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+            reply.close()
+            pickled = answer.read()
+        _, status, usage = os.wait4(child, 0)
+        self._deadline -= usage.ru_utime + usage.ru_stime
+        if status:
+            self.stop(name)
+        result: Result
+        result, self._spent, self.cut_short = pickle.loads(pickled)
+        return result
+
+
+def _confine(seconds: float) -> None:
+    import resource
+    import signal
+
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError, ValueError), open("/proc/self/statm") as sizes:  # only Linux has it
+        most = int(sizes.read().split()[0]) * resource.getpagesize() + _CONFINED_BYTES
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+
+
+def both_ends(data: bytes, most: int) -> bytes:
+    """The data, without its middle if it is too long. Filler is cheapest to put on one side."""
+    half = most // 2
+    return data if len(data) <= most else b"%b\n%b" % (data[:half], data[-half:])

@@ -3,65 +3,103 @@
 import re
 from dataclasses import dataclass
 
+from spamnb.errors import DataError
 from spamnb.message import limits
-from spamnb.message.armour import without_armour
-from spamnb.message.condensing import LONGEST_TEXT, condense, cost
-from spamnb.message.headers import has_usual_field, read_message_head, without_verdict
-from spamnb.message.mime import Walk, body_start
+from spamnb.message.charsets import beyond_ascii, count_undecoded
+from spamnb.message.headers import (
+    Fields,
+    body_start,
+    has_usual_field,
+    head_below_blank_line,
+    read_message_head,
+    without_verdict,
+)
+from spamnb.message.mime import Header, Part
 from spamnb.message.subject import read_subject
+from spamnb.message.views import Passage, Place, View, first_view, further_views
+from spamnb.message.walking import Walk
 
+_INVISIBLE = r"[\xad\u034f\u200b-\u200f\u2060-\u2064\ufeff]"
 # Between letters of an alphabet that has no use for them; emoji and Persian need their joiners.
-_INVISIBLE_IN_WORD = r"[\xad\u034f\u200b-\u200f\u2060-\u2064\ufeff](?<=[A-Za-z].)\W{0,4}?[A-Za-z]"
+_INVISIBLE_IN_WORD = rf"{_INVISIBLE}(?<=[A-Za-z].)\W{{0,4}}?[A-Za-z]"
 
 
 @dataclass(slots=True)
 class Message:
-    fields: list[tuple[bytes, bytes]]
+    fields: Fields
     """The top-level header fields in order: a lower-case name and a raw value, folded with LF."""
-    first: dict[bytes, bytes]
+    first: Header
     """The first value of each name."""
     subject: str
     """Decoded, and without any spam filter's tag."""
-    text: str
-    """The visible text of all inline parts, forwarded messages included."""
-    links: list[str]
-    """The "://host" of each URL in the source of HTML parts."""
-    tags: set[str]
-    """The names of the elements in HTML parts."""
+    view: View
+    """What a client most likely shows. This is the view that is learned."""
+    file_names: list[str]
     traits: list[str]
     """Short distinct facts for the model to weigh, such as "charset=koi8-r" and "hidden=most"."""
     body: bytes
     """Raw, with LF line ends."""
+    as_stored: tuple[Header, bytes] | None
+    """The header and body before a stray blank line was mended. Its identity rests on these."""
+    _passages: list[Passage]
+    _budget: limits.Budget
+
+    @property
+    def text(self) -> str:
+        return self.view.text
+
+    @property
+    def cut_short(self) -> tuple[str, ...]:
+        """The names of the limits that kept it from being read in full."""
+        return tuple(self._budget.cut_short)
+
+    def further_views(self) -> list[View]:
+        """What else its reader might see. Training has no use for these, so they are made on request."""
+        return further_views(self._passages, self._budget)
 
 
 def parse(raw: bytes) -> Message:
-    """Reads any bytes as a message. Raises DataError only for one that is past a limit."""
-    limits.SIZE.check(len(raw))
+    """Reads any bytes as a message. Raises DataError only for one that is past the size limit."""
+    if len(raw) > limits.LARGEST_MESSAGE:
+        raise DataError(f"the message is past the limit of {limits.LARGEST_MESSAGE:,} bytes")
     if b"\r" in raw:
         raw = _with_line_feeds(raw)
     fields, fields_end = read_message_head(raw, 0, len(raw))
     # Our own fields would change where a bare text seems to start.
-    if not has_usual_field(fields):
+    if is_bare := not has_usual_field(fields):
         raw = without_verdict(raw)
         fields, fields_end = read_message_head(raw, 0, len(raw))
-    first = dict(reversed(fields))
-    body = raw[body_start(raw, fields_end, len(raw)) :]
+    body, as_stored = raw[body_start(raw, fields_end, len(raw)) :], None
     del raw
-    walk = Walk()
-    walk.visit(first, body, 0, len(body))
-    traits = walk.traits
+    if is_bare and not has_usual_field(fields) and (below := head_below_blank_line(body)):
+        as_stored, fields_end = (dict(reversed(fields)), body), below[1]
+        fields, body = fields + below[0], body[body_start(body, fields_end, len(body)) :]
+    first, budget = dict(reversed(fields)), limits.Budget()
+    if fields_end > limits.HEADER_BYTES.most:
+        budget.note(limits.HEADER_BYTES.name)
+    walk = Walk(Part.of(first, body, 0, len(body)), budget)
+    passages = walk.passages
     if walk.title and first.keys().isdisjoint((b"from", b"subject", b"received")):
-        walk.texts.insert(0, walk.title + "\n")  # a web page shows its title, as mail does not
-    if sum(map(cost, walk.texts)) > LONGEST_TEXT:
-        text = condense(walk.texts)
-        traits.append("condensed")
-    else:
-        text = without_armour("".join(walk.texts))
+        passages.insert(0, Passage(Place.SHOWN, [walk.title], stands_alone=False))  # a web page shows it
+    view, is_condensed = first_view(passages, budget)
     subject = read_subject(first.get(b"subject", b""))
-    for shown in (subject, text):
-        if not shown.isascii():
-            traits += _character_traits(shown)
-    return Message(fields, first, subject, text, walk.links, walk.tags, list(dict.fromkeys(traits)), body)
+    traits = walk.traits + [f"cut-short={name}" for name in budget.cut_short]
+    if is_condensed:
+        traits.append("condensed")
+    if count_undecoded(subject):
+        traits.append("damage=charset")
+    if _has_invisible_characters(subject) or _has_invisible_characters(view.text):
+        traits.append("invisible-characters")
+    traits = list(dict.fromkeys(traits))
+    return Message(fields, first, subject, view, walk.file_names, traits, body, as_stored, passages, budget)
+
+
+def _has_invisible_characters(text: str) -> bool:
+    return bool(
+        not text.isascii()
+        and re.search(_INVISIBLE, beyond_ascii(text))
+        and re.search(_INVISIBLE_IN_WORD, text)
+    )
 
 
 def _with_line_feeds(raw: bytes) -> bytes:
@@ -69,10 +107,3 @@ def _with_line_feeds(raw: bytes) -> bytes:
         return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     raw = raw.replace(b"\r\n", b"\n")
     return raw.replace(b"\r\n", b"\n") if b"\r" in raw else raw  # some mail was converted twice
-
-
-def _character_traits(text: str) -> list[str]:
-    traits = ["damage=charset"] if "\ufffd" in text else []
-    if re.search(_INVISIBLE_IN_WORD, text):
-        traits.append("invisible-characters")
-    return traits

@@ -3,11 +3,43 @@
 import binascii
 import re
 
+from spamnb.message.limits import DAMAGED_LINES, Budget, both_ends
+
 _LOWER = b"abcdefghijklmnopqrstuvwxyz"
 _UPPER = _LOWER.upper()
 _ALPHABET = _LOWER + _UPPER + b"0123456789+/="
 _NOT_ALPHABET = bytes(range(256)).translate(None, _ALPHABET)
 _MOST_PADDED_BREAKS = 200_000
+_UUENCODED = ("x-uuencode", "uuencode", "x-uue")
+_KEPT_OF_DAMAGED = 20_000
+
+ENCODINGS = ("base64", "quoted-printable", *_UUENCODED)
+
+
+def decoded(data: bytes, encoding: str, budget: Budget) -> tuple[bytes, bool]:
+    """The content, and whether it was base64 with damage."""
+    if encoding == "quoted-printable":
+        return quoted_printable(data), False
+    if encoding not in ENCODINGS:
+        return data, False
+    if encoding == "base64" and (content := intact_base64(data)) is not None:
+        return content, False
+    if not budget.allows(DAMAGED_LINES, _lines(data)):
+        data = both_ends(data, _KEPT_OF_DAMAGED)
+        if not budget.allows(DAMAGED_LINES, _lines(data)):
+            return b"", encoding == "base64"
+    return (uudecoded(data), False) if encoding in _UUENCODED else (salvaged_base64(data), True)
+
+
+def opening_of(data: bytes, encoding: str) -> bytes:
+    """The first bytes of some content, from the first bytes of its encoding."""
+    if encoding == "base64":
+        return forgiving_base64(data.partition(b"=")[0])
+    return uudecoded(data) if encoding in _UUENCODED else decoded(data, encoding, Budget())[0]
+
+
+def _lines(data: bytes) -> int:
+    return data.count(b"\n") + data.count(b"=") + len(data) // 100
 
 
 def intact_base64(data: bytes) -> bytes | None:

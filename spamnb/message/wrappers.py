@@ -3,7 +3,9 @@
 A sender can forge either, so a verdict always comes from the outer message.
 """
 
-from spamnb.message.mime import attached_messages
+from spamnb.message import transfer
+from spamnb.message.limits import Budget, PastLimit
+from spamnb.message.mime import FORWARDED, Part, parts_of
 from spamnb.message.parsing import Message, parse
 
 
@@ -11,11 +13,20 @@ def original_of(message: Message, forwarded: bool) -> bytes | None:
     """The raw message that SpamAssassin wrapped or, with `forwarded`, the first that is attached."""
     if not forwarded and b"x-spam-type" not in message.body:
         return None
-    attached = attached_messages(message.first, message.body)
-    for is_reported, raw in attached:
-        if is_reported:
-            return raw
-    if not forwarded or not attached:
+    whole, budget = Part.of(message.first, message.body, 0, len(message.body)), Budget()
+    try:
+        parts = parts_of(whole, budget, []) if whole.form.kind.startswith("multipart/") else [whole]
+    except PastLimit:
         return None
-    raw = attached[0][1]
-    return original_of(parse(raw), forwarded=False) or raw
+    for part in parts:
+        if part.form.options.get(b"x-spam-type") == b"original":
+            return _content(part, budget)
+    for part in parts if forwarded else ():
+        if part.form.kind in FORWARDED or part.file_name.lower().endswith(".eml"):
+            raw = _content(part, budget)
+            return original_of(parse(raw), forwarded=False) or raw
+    return None
+
+
+def _content(part: Part, budget: Budget) -> bytes:
+    return transfer.decoded(part.data[part.start : part.end], part.form.encoding, budget)[0]

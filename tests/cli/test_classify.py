@@ -1,4 +1,5 @@
 import math
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,9 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 from spamnb import Filter
+from spamnb.message import parse
 from tests.cli.test_train import NEW
+from tests.message.reading import multipart, part
 from tests.support import SPAMNB, spamnb, spamnb_json
 
 
@@ -88,6 +91,60 @@ def test_an_explanation_adds_up_to_the_score(trained):
     assert row["baseline"] == pytest.approx(blank["baseline"])
     assert row["baseline"] + sum(item["weight"] for item in row["evidence"]) == pytest.approx(row["score"])
     assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", NEW[1])[0]["tokens"].keys()
+
+
+def test_an_explanation_leads_with_the_share_of_each_pool(trained):
+    (row,) = spamnb_json("classify", "--explain", NEW[1])
+    assert row["baseline"] + sum(row["pools"].values()) == pytest.approx(row["score"])
+    lines = spamnb("classify", "--explain", NEW[1]).stdout.decode().splitlines()
+    assert lines[1].split(None, 1) == [f"{row['pools']['words']:+.3f}", "words and phrases"]
+    assert not any("marks:" in line or "shape:" in line for line in lines)
+
+
+def test_a_decoy_gains_nothing_and_the_worst_view_is_explained(trained):
+    spam, good = (parse(path.read_bytes()).text for path in NEW)
+    decoyed = multipart(part(spam), part(good * 3), subtype="alternative")
+    honest = multipart(part(spam), part(spam), subtype="alternative")
+    (row,), (plain,) = (spamnb_json("classify", "--explain", "-", stdin=raw) for raw in (decoyed, honest))
+    assert (row["view"], plain["view"]) == (1, 0)
+    assert (row["score"], row["evidence"]) == (plain["score"], plain["evidence"])
+
+
+def test_a_batch_may_have_any_number_of_views(trained):
+    texts = [parse(path.read_bytes()).text for path in NEW]
+    many = [multipart(*[part(f"{n} {text}", "text/html") for n in range(150)]) for text in texts * 4]
+    with Filter.open() as model:
+        assert model.classify_many(many) == [model.classify(raw) for raw in many]
+
+
+def test_a_message_that_is_cut_short_says_so_and_can_be_learned(trained):
+    raw = b"From: a@example.org\n" + multipart(*[b""] * 6_000, part("zzzq walnut"))
+    assert spamnb_json("classify", "-", stdin=raw)[0]["cut_short"] == ["parts"]
+    assert b"(cut short: parts)" in spamnb("classify", "-", stdin=raw).stdout
+    with Filter.open() as model:
+        before = model.classify(raw).score
+        assert model.learn(raw, "spam")
+        assert model.classify(raw).score > before
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = os.openpty()
+    subprocess.run([SPAMNB, *arguments], stdout=theirs, check=True)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as screen:
+        return screen.read(4096).decode().splitlines()
+
+
+def test_a_folder_on_a_terminal_shows_senders_subjects_and_totals(trained, tmp_path):
+    (folder := tmp_path / "some").mkdir()
+    (folder / "1.eml").write_bytes(
+        b"From: =?utf-8?q?Zo=C3=AB?= <z@example.org>\nSubject: Tea\x1b[2J\n\nhello"
+    )
+    first, totals = on_a_terminal("classify", folder)
+    assert first.split()[2:] == ["Zoë", "<z@example.org>", r"Tea\x1b[2J"]
+    assert totals == f"1 message: 1 {first.split()[0]}"
+    assert on_a_terminal("classify", NEW[0]) == spamnb("classify", NEW[0]).stdout.decode().splitlines()
+    assert spamnb("classify", folder).stdout.endswith(b"1.eml\n")
 
 
 def test_mail_and_file_names_send_no_control_sequence_to_the_terminal(trained, tmp_path):

@@ -153,8 +153,10 @@ def test_an_index_with_no_usable_line_is_an_error(tmp_path, options):
 
 
 def test_one_bad_message_is_reported_and_stops_nothing(maildir):
-    (maildir / "cur" / "1.huge:2,").write_bytes(b"Subject: " + b"x" * 2_000_000)
-    assert b"1.huge:2,: the message is past the limit" in spamnb("train", maildir).stderr
+    with open(maildir / "cur" / "1.huge:2,", "wb") as huge:
+        huge.write(b"Subject: x\n\n")
+        huge.truncate(150_000_001)
+    assert b"1.huge:2,: too large" in spamnb("train", maildir).stderr
     assert held() == {"ham": 90, "spam": 60}
 
 

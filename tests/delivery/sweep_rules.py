@@ -220,10 +220,9 @@ class SweepRules:
         assert (account.names("INBOX"), account.model.read_bytes()) == (["prize"], before)
         assert account.sweep(cost=1) == ["spam", "moved"]
 
-    def test_a_message_past_a_limit_is_reported_once_and_stops_nothing(self, account):
-        account.deliver(b"Content-Type: text/html\n\n" + b"<b>x</b>\n" * 120_000)
-        account.deliver(spam("prize"))
-        assert (account.sweep(), account.sweep()) == (["note", "moved"], [])
+    def test_filler_past_a_limit_does_not_keep_spam_in_the_inbox(self, account):
+        account.deliver(b"X-Filler: x\n" * 100_000 + spam("prize"))
+        assert (account.sweep(), account.sweep()) == (["moved"], [])
 
     def test_mail_that_another_program_marked_as_deleted_is_left_alone(self, account):
         account.deliver(spam("doomed"))

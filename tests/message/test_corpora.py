@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -29,6 +30,9 @@ def test_the_words_that_mail_parser_expects_are_read(corpus):
             wanted.update(
                 words_in(without_armour(body.get("Text", ""))), words(part(body.get("Html", ""), UTF8_HTML))
             )
-        if lost := wanted - set(words(path.read_bytes())):
+        # It drops the bytes that don't decode, and an honest alternative need not be read.
+        passages = parse(raw := path.read_bytes())._passages
+        read = words(raw) + [word for one in passages for word in words_in("".join(one.pieces))]
+        if lost := wanted - {re.sub(r"\\x..", "", word) for word in read}:
             unread[f"{path.parent.name}/{path.name}"] = sorted(lost)
     assert not unread

@@ -3,8 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.features.normalise import normalise
+from spamnb.features.tokens import views_of
 from spamnb.message import arrival_time, decode_header, identity, parse
+from spamnb.settings import Settings
 from tests.message.reading import html, part, words_in
 
 MIME_PIECES = (
@@ -22,7 +23,7 @@ _HTML_PIECES = (
     "|<template>|<frameset>|<select>|<!--[if mso]>|<![endif]-->|<p class=a id>|<html hidden>|<body text="
     "|<title>|<a href>|>|&#|&|;|{|}"
     "|,|.a|*|p|:|(|)|[|\\|/*|@media|display:none|display:block|color:|background:|font:|font-size:|opacity:"
-    "|rgb(|#fff|0|1|-|.|%|em|²|٣|!important| |walnut|\0"
+    "|rgb(|#fff|0|1|-|.|%|em|²|٣|!important| |walnut|\0|http://|@|%3A|\u202e|о|<small>"
 )
 MESSAGES = st.lists(st.sampled_from(MIME_PIECES) | st.binary(max_size=3), max_size=40).map(b"".join)
 PAGES = st.lists(st.sampled_from(_HTML_PIECES.split("|")), max_size=40).map("".join).map(html)
@@ -36,10 +37,11 @@ def reading(raw):
 @given(MESSAGES | PAGES)
 def test_any_bytes_give_a_message(raw):
     message = parse(raw)
+    assert views_of(message, Settings())
     assert len(identity(message)) == 16
     assert arrival_time(message, None, 1.0) > 0
     assert all(trait.isascii() and trait.split() == [trait] for trait in message.traits)
-    assert "\n" not in normalise(decode_header(raw)).decode()
+    assert "\n" not in decode_header(raw)
 
 
 @given(MESSAGES.filter(lambda raw: b"\r" not in raw))

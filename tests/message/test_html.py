@@ -1,7 +1,7 @@
 import pytest
 
 from spamnb.message import parse
-from tests.message.reading import html, part, words
+from tests.message.reading import html, part, tokens, views, words
 
 HIDING = [
     '<div style="display:none">agenda</div>',
@@ -68,6 +68,29 @@ SHOWING = [
     "<noscript>walnut</noscript>",
     "</body></html>walnut",
 ]
+DOUBTFUL = [
+    "display:var(--a)",
+    "opacity:.1",
+    "opacity:calc(0)",
+    "font-size:4px",
+    "font-size:calc(1px)",
+    "color:#eee",
+    "color:hsl(0,0%,99%)",
+    "color:oklch(1,0,0)",
+    "color:white;color:000",
+    "transform:scale(0)",
+    "clip-path:inset(50%)",
+    "filter:opacity(0)",
+    "position:fixed;top:200vh",
+    "margin-left:-100vw",
+    "height:1px;overflow:auto",
+    "zoom:0.01",
+    "letter-spacing:-1em",
+    "-webkit-text-fill-color:transparent",
+    "background:url(a.png);color:white",
+    "content-visibility:hidden",
+    "mso-hide:all",
+]
 
 
 @pytest.mark.parametrize("source", HIDING)
@@ -78,6 +101,46 @@ def test_hidden_text_is_left_out(source):
 @pytest.mark.parametrize("source", SHOWING)
 def test_text_that_a_client_shows_is_never_dropped(source):
     assert "walnut" in words(html(source))
+    assert any("walnut" in view for view in views(html("<p>claim</p>" + source)))
+
+
+@pytest.mark.parametrize("style", DOUBTFUL)
+def test_a_page_is_also_judged_without_text_that_might_be_hidden(style):
+    assert ["claim", "walnut"] in views(html(f'<p>claim walnut<div style="{style}">agenda minutes</div>'))
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<style>@media (min-width:1px) {div {display:none}}</style><div>",
+        "<style>html body div > p:not(.a) {display:none}</style><div><p>",
+        "<style>[title*=a] {font-size:0}</style><div title=a>",
+        "<style>b ~ div {color:white}</style><div>",
+        "<style>body > :nth-child(3), :is(x, y) {display:none}</style><div>",
+        "<style>html body div p:not(.a) {opacity:0}</style>" + "<i></i>" * 200 + "<div><p>",
+        "<details>",
+        "<select><option>",
+        "<small>" * 10,
+        "<!--[if mso]>",
+    ],
+)
+def test_or_without_text_that_markup_might_hide(markup):
+    assert ["claim", "walnut"] in views(html(f"<b>claim walnut</b>{markup}agenda minutes<![endif]-->"))
+
+
+def test_texts_that_are_hidden_in_different_ways_are_judged_apart():
+    page = f"<p>hello<p hidden>{'agenda ' * 50}<p style='color:white'>{'walnut ' * 50}"
+    assert views(html(page))[0] == ["hello"]
+    assert ["walnut"] * 50 in views(html(page))
+
+
+def test_the_hidden_preview_of_a_newsletter_is_no_view():
+    assert len(views(html(f"<div hidden>Save half today {'&zwnj;&nbsp;' * 200}</div>{'agenda ' * 50}"))) == 1
+
+
+@pytest.mark.parametrize("markup", ["<bdo dir=rtl>", "<p style='direction:rtl;unicode-bidi:bidi-override'>"])
+def test_markup_that_reverses_text_is_undone(markup):
+    assert tokens(html(markup + "tunlaw"), "words") == {"walnut"}
 
 
 @pytest.mark.parametrize(
@@ -110,8 +173,8 @@ def test_the_share_of_hidden_text_is_a_trait():
 def test_link_hosts_and_tag_names_are_noted():
     source = '<a href=" HTTP://a.example/?b&amp;c"><img src="https://b.example/"></a><img src="cid:1">'
     message = parse(html(source))
-    assert message.links == ["://a.example", "://b.example"]
-    assert message.tags == {"html", "head", "body", "a", "img"}
+    assert {"link:a example", "link:b example"} <= tokens(html(source))
+    assert message.view.tags == {"html", "head", "body", "a", "img"}
 
 
 def test_a_meta_charset_counts_only_when_the_header_declares_none():

@@ -53,3 +53,19 @@ def test_another_sender_recipient_subject_or_body_is_another_message(old):
 )
 def test_a_subject_about_spam_is_left_alone(subject):
     assert parse(f"Subject: {subject}\n".encode()).subject == subject
+
+
+# As version 0.1.0 gave them. Models hold identities, so better reading must not change one.
+@pytest.mark.parametrize(
+    ("raw", "stored"),
+    [
+        (b"Subject: *** GMX Spamverdacht *** a\n\nb", "48aa8e8a33bb7dc8880f47df4c338436"),
+        (b"Subject: sch\xf6ne\n\nb", "18fd176df6dae0174a5e4c7568a40c14"),
+        (b"Subject: =?cp850?q?sch=94ne?=\n\nb", "18fd176df6dae0174a5e4c7568a40c14"),
+        (b"Subject: =?gb2312?b?lTKCNg==?=\n\nb", "4c3a9f5039cf5c256d7d65b0ddd26a2e"),
+        (b"\nFrom: a\nSubject: b\n\nc", "574d1604ef794d62012283e70ec8603c"),
+        (b"Subject: \xef\xbb\xbfa\n\nb", "aac6a5136243ee2fa5d6b3b9c343722c"),
+    ],
+)
+def test_an_identity_never_changes(raw, stored):
+    assert identity(parse(raw)).hex() == stored

@@ -31,11 +31,10 @@ def test_carriage_returns_alone_end_lines():
     assert parse(b"Subject: walnut\r\rbody\r").subject == "walnut"
 
 
-def test_attachments_are_noted_and_not_read():
+def test_the_extensions_of_attachments_are_traits():
     named = part("agenda", "application/pdf; name*0*=utf-8''a%2E; name*1=PDF")
     attached = b'Content-Disposition: attachment; filename="=?utf-8?Q?a=2Etxt?="\n' + part("agenda")
     raw = multipart(part("walnut"), named, attached, part("agenda", "image/png"))
-    assert words(raw) == ["walnut"]
     assert {"attachment=.pdf", "attachment=.txt", "attachment=other"} <= set(parse(raw).traits)
 
 
@@ -85,6 +84,13 @@ def test_odd_transfer_encodings_give_their_text(encoding, body):
         ("ISO-8859-1", "cp1252", "cœur"),
         ("us-ascii", "utf-8", "cœur"),
         ("gb2312", "gbk", "發票"),
+        ("gb2312", "gb18030", "𠀀"),
+        ("cp936", "gbk", "發票"),
+        ("cp850", "cp850", "schöne"),
+        ("ibm437", "cp437", "schöne"),
+        ("latin-1", "cp1252", "cœur"),
+        ("cp-1251", "cp1251", "скидка"),
+        ("zlib", "utf-8", "cœur"),
         ("iso-2022-jp", "iso2022_jp", "無料"),
         ("ks_c_5601-1987", "cp949", "광고"),
         ("utf-7", "utf-7", "cœur"),
@@ -98,8 +104,22 @@ def test_charsets_are_read_as_clients_read_them(label, codec, word):
 
 def test_undeclared_latin_1_keeps_each_word_in_one_piece():
     raw = part("schöne bücher".encode("latin-1"))
-    assert words(raw) == ["schne", "bcher"]
+    assert words(raw) == [r"sch\xf6ne", r"b\xfccher"]
     assert "damage=charset" in parse(raw).traits
+
+
+def test_text_in_an_undeclared_charset_has_words_that_recur():
+    assert len(set(words(part("скидка на часы, скидка".encode("koi8-r"))))) == 3
+    first, second = (
+        set(words(part(text.encode("gbk"))))
+        for text in ("本公司代开各种发票欢迎来电", "我们长期代开各种发票价格优惠")
+    )
+    assert len(first & second) >= 3
+
+
+def test_a_stray_blank_line_does_not_turn_the_headers_into_body():
+    raw = b"From: a@example.org\nSubject: claim\n" + part("d2FsbnV0", encoding="base64")
+    assert words(b"\n" + raw) == ["claim", "walnut"]
 
 
 def test_flowed_text_rejoins_its_words():

@@ -1,5 +1,5 @@
-"""Reads HTML as a mail client shows it. Imported only for mail that has some."""
+"""Reads HTML into what a mail client shows, and what it might. Imported only for mail that has some."""
 
-from spamnb.message.html.page import declared_charset, render
+from spamnb.message.html.page import declared_charset, read_page
 
-__all__ = ["declared_charset", "render"]
+__all__ = ["declared_charset", "read_page"]

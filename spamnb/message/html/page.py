@@ -1,32 +1,41 @@
-"""The visible text and the links of an HTML part."""
+"""The text and links of an HTML part, and the other texts that it might show."""
 
 import re
-from itertools import compress
+from functools import partial
+from itertools import compress, islice
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
-from spamnb.errors import DataError
-from spamnb.message.html.hiding import hidden_text
-from spamnb.message.html.nesting import check_nesting
-from spamnb.message.html.sheet import Sheet
-from spamnb.message.html.style import PLAIN, Style
-from spamnb.message.html.tags import NEVER_SHOWN, PARTS_WORDS
-from spamnb.message.limits import HTML_TAGS, Budget
+from spamnb.message import limits
+from spamnb.message.html.markup import NEVER_SHOWN, PARTS_WORDS, is_quick_to_parse, outlook_text, rough_blocks
+from spamnb.message.html.sheet import styles_of
+from spamnb.message.html.sight import Veil, changes_of_veil
+from spamnb.message.html.style import Sight, Style
+from spamnb.message.limits import Budget, PastLimit
+from spamnb.message.views import MOST_VIEWS, Passage, Place, ink_of
 
-_LONGEST_OUTLOOK_TEXT = 500_000
-_LINK = re.compile(r"""://[^\s"'<>/]{1,100}""")
-_LONGEST_TAG = 12
+_LONGEST_TAG, _MOST_TAG_NAMES = 12, 200
 _LONGEST_TITLE = 200
 _TAGS_A_PARSE = 20  # starting the parser costs about as much as this many tags
+_LINK_ATTRIBUTES = {
+    **dict.fromkeys(("a", "area", "link", "base"), "href"),
+    **dict.fromkeys(("img", "iframe", "frame", "script", "embed"), "src"),
+    "form": "action",
+}
+_REDIRECTING = {"script", "meta"}  # an attached page may do nothing but send its reader on
+# In characters that leave a mark.
+_FEW = 10  # fewer say nothing
+_PREVIEW = 200  # newsletters hide a line for the list of messages, which alone would pass for spam
+_MOST_CAUSES = 20
+_SEEN = Veil()
 
 
-class Page(NamedTuple):
-    text: str
+class _Page(NamedTuple):
+    runs: list[tuple[Veil, str]]
     title: str
     links: list[str]
-    tags: set[str]
-    traits: list[str]
+    tags: frozenset[str]
 
 
 def declared_charset(content: bytes) -> str:
@@ -37,75 +46,120 @@ def declared_charset(content: bytes) -> str:
     return found[1].decode() if found and not found[1].startswith(b"utf-16") else ""
 
 
-def render(source: str, budget: Budget) -> Page:
-    tree = _parsed(source, budget)
+def read_page(source: str, place: Place, budget: Budget) -> tuple[Passage, str, list[str]]:
+    """The page as a passage, its title and its traits."""
+    try:
+        tags = source.count("<")
+        budget.spend(limits.HTML_TAGS, tags + _TAGS_A_PARSE)
+        budget.seconds_left(limits.HTML_TAGS.name)
+        render = partial(_render, source, tags, budget)
+        is_quick = is_quick_to_parse(source, tags - source.count("</"))
+        page = render() if is_quick else budget.confined(limits.HTML_TAGS.name, render)
+    except PastLimit:
+        # Nothing is known of what is seen, so any block may be all that is.
+        blocks, links = rough_blocks(source)
+        longest = sorted(blocks, key=len)[-MOST_VIEWS // 2 :] if len(blocks) > 1 else []
+        variants = [block for block in longest if len(block) >= _PREVIEW // 2]
+        return (
+            Passage(place, ["\n".join(blocks)], links, frozenset(("html", "head", "body")), variants),
+            "",
+            [],
+        )
+    text, variants, traits = _readings(page.runs)
+    return Passage(place, [text], page.links, page.tags, variants), page.title, traits
+
+
+def _readings(runs: list[tuple[Veil, str]]) -> tuple[str, list[str], list[str]]:
+    """The likeliest text, the others that are worth judging, and any trait."""
+    if len(runs) == 1:
+        return runs[0][1], [], []
+    veiled: dict[tuple[Sight, Style], list[str]] = {}
+    for veil, run in runs:
+        if veil.sight and run:
+            veiled.setdefault((veil.sight, veil.cause), []).append(run)
+    by_cause = [
+        (sight, text, ink_of(text)) for (sight, _), some in veiled.items() for text in [" ".join(some)]
+    ]
+    doubtful = sum(ink for sight, _, ink in by_cause if sight is Sight.DOUBTFUL)
+    hidden = sum(ink for sight, _, ink in by_cause if sight is Sight.HIDDEN)
+    text = _as_seen(runs, Sight.DOUBTFUL)
+    if not doubtful and not hidden:
+        return text, [], []
+    shown = ink_of(text)
+    variants = [_as_seen(runs, Sight.SEEN)] if doubtful >= max(_FEW, min(shown / 10, _PREVIEW)) else []
+    if hidden >= _PREVIEW or hidden > shown:
+        variants.append(_as_seen(runs, Sight.HIDDEN))
+    by_cause.sort(key=lambda found: -found[2])
+    variants += [run for _, run, ink in by_cause[:_MOST_CAUSES] if ink >= _PREVIEW]
+    if not shown and hidden:  # more likely our mistake than a blank page, and it must be teachable
+        text, variants = variants[0], [text, *variants[1:]]
+    return text, variants, ["hidden=most" if hidden > shown else "hidden=some"] if hidden else []
+
+
+def _as_seen(runs: list[tuple[Veil, str]], faintest: Sight) -> str:
+    return "".join([run if veil.sight <= faintest else run and veil.gap for veil, run in runs])
+
+
+def _render(source: str, tags_written: int, budget: Budget) -> _Page:
+    try:
+        # Events, which only scripts could notice, make <option> quadratic.
+        tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
+    except SelectolaxError:
+        budget.stop(limits.HTML_TAGS.name)
     root = tree.root
     assert root is not None  # the parser supplies one
-    nodes = list(root.traverse())
+    most_nodes = 3 * tags_written + 100  # more are copies, of tags left open to make work
+    nodes = list(islice(root.traverse(), most_nodes))
+    if len(nodes) == most_nodes:
+        budget.stop(limits.HTML_TAGS.name)
     tags = [node.tag or "" for node in nodes]
-    styled = _styled(tree, budget)
-    blocks = list(compress(nodes, map(PARTS_WORDS.__contains__, tags)))
-    if laid_out := {
-        node.mem_id: (node, style.is_block) for node, style in styled if style.is_block is not None
-    }:
-        blocks = [node for node in blocks if node.mem_id not in laid_out]
-        blocks += [node for node, is_block in laid_out.values() if is_block]
-    unseen = list(compress(nodes, map(NEVER_SHOWN.__contains__, tags)))
-    if removed := {node.mem_id for node, style in styled if style.removed} - {root.mem_id}:
-        blocks = [node for node in blocks if node.mem_id not in removed]
-        removed.update(node.mem_id for node in unseen)
-        unseen = [node for node in nodes if node.mem_id in removed]
-    links = _LINK.findall(source)
-    title = nodes[tags.index("title")].text()[:_LONGEST_TITLE] if "title" in tags else ""
-    hidden = hidden_text(styled)
-    concealed = sum(_ink_of(node.text_content or "") for node, _ in hidden)
-    for node, stand_in in hidden:
-        node.replace_with(stand_in)
-    for node in blocks:
-        node.insert_before("\n")
-        if node.first_child is not None:
-            node.insert_after("\n")
-    for node in reversed(unseen):
+    names = set(tags)
+    sheets = list(compress(nodes, map("style".__eq__, tags))) if "style" in names else []
+    styles = styles_of(tree, sheets, len(nodes), budget)
+    links = [
+        link
+        for node, tag in compress(zip(nodes, tags, strict=True), map(_LINK_ATTRIBUTES.__contains__, tags))
+        if (link := node.attrs.get(_LINK_ATTRIBUTES[tag]))
+    ]
+    title = nodes[tags.index("title")].text()[:_LONGEST_TITLE] if "title" in names else ""
+    for node in compress(nodes, map(_REDIRECTING.__contains__, tags)) if names & _REDIRECTING else ():
+        links += re.findall(r"https?://[^\s\"'`]{1,500}", node.attrs.get("content") or node.text())
+    veils = _mark_veils(root, changes_of_veil(nodes, tags, styles))
+    _mark_layout(nodes, tags, styles)
+    for node in reversed(list(compress(nodes, map(NEVER_SHOWN.__contains__, tags)))):
         node.decompose()
-    text = root.text()
-    if "<!--[if" in source:
-        text += _outlook_text(source)
-    traits = ["hidden=most" if concealed > _ink_of(text) else "hidden=some"] if concealed else []
-    names = {tag for tag in set(tags) if tag.isalnum() and len(tag) <= _LONGEST_TAG}
-    return Page(text, title, links, names, traits)
+    first, *pieces = root.text().split("\0")
+    runs = [
+        (veils[0], first),
+        *zip([veils[int(number)] for number in pieces[::2]], pieces[1::2], strict=True),
+    ]
+    if "<!--[if" in source and (commented := outlook_text(source)):
+        runs.append((Veil(Sight.DOUBTFUL), "\n" + commented))
+    usual = sorted(name for name in names if name.isalnum() and len(name) <= _LONGEST_TAG)
+    return _Page(runs, title, links, frozenset(usual[:_MOST_TAG_NAMES]))
 
 
-def _styled(tree: LexborHTMLParser, budget: Budget) -> list[tuple[LexborNode, Style]]:
-    """The elements with a style that bears on what is seen, in document order."""
-    sheet = Sheet(tree.tags("style"), budget)
-    styles = [(node, sheet.style_of(node)) for node in tree.css(sheet.selector())]
-    return [pair for pair in styles if pair[1] is not PLAIN]
+def _mark_veils(root: LexborNode, changes: list[tuple[LexborNode, Veil, Veil]]) -> list[Veil]:
+    """Writes the number of a veil, between NULs, wherever it begins. No NUL of a page survives parsing."""
+    is_root_veiled = bool(changes) and changes[0][0].mem_id == root.mem_id
+    numbers = {changes.pop(0)[1] if is_root_veiled else _SEEN: 0}
+    for node, inner, outer in changes:
+        node.insert_before(f"\0{numbers.setdefault(inner, len(numbers))}\0")
+        node.insert_after(f"\0{numbers.setdefault(outer, len(numbers))}\0")
+    return list(numbers)
 
 
-def _parsed(source: str, budget: Budget) -> LexborHTMLParser:
-    tags = source.count("<")
-    budget.spend(HTML_TAGS, tags + _TAGS_A_PARSE)
-    check_nesting(source, tags, budget)
-    try:
-        return LexborHTMLParser(source)
-    except SelectolaxError as error:
-        raise DataError("the message has HTML that is past the limit of the parser's memory") from error
-
-
-def _ink_of(text: str) -> int:
-    """How many characters would leave a mark. Newsletters pad their hidden previews with the others."""
-    return len(text) - sum(map(text.count, " \n\r\t\xa0\xad\u034f\u2007\u200b\u200c\ufeff"))
-
-
-def _outlook_text(source: str) -> str:
-    """Outlook shows what is in its conditional comments. Their layout is of no use here."""
-    shown = re.findall(
-        r"<!--\[if (?:gte? )?\(?(?:gte? )?mso[^\]<>]{0,80}\]>((?:[^<]++|<(?!!))*)<!\[endif", source
-    )
-    markup = " ".join(comment for comment in shown if "<style" not in comment and "<xml" not in comment)
-    text = re.sub(r"<[^<>]*+>?", " ", markup).strip()
-    if "&" in text:
-        from html import unescape
-
-        text = unescape(re.sub(r"&#\d{9,}", " ", text[:_LONGEST_OUTLOOK_TEXT]))
-    return "\n" + text
+def _mark_layout(nodes: list[LexborNode], tags: list[str], styles: dict[int, Style]) -> None:
+    """Puts line breaks around blocks, and Unicode's override around text that runs backwards."""
+    is_block = list(map(PARTS_WORDS.__contains__, tags))
+    if any(style.is_block is not None or style.is_reversed for style in styles.values()):
+        for index, node in enumerate(nodes[1:], 1):
+            if style := styles.get(node.mem_id):
+                is_block[index] = is_block[index] if style.is_block is None else style.is_block
+                if style.is_reversed:
+                    node.insert_before("\u202e")
+                    node.insert_after("\u202c")
+    for node in compress(nodes, is_block):
+        node.insert_before(b"\n")
+        if node.first_child is not None:
+            node.insert_after(b"\n")

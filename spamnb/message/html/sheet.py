@@ -1,151 +1,183 @@
-"""Works out each element's style from its attributes and the page's <style> rules.
-
-A rule that surely applies (a tag, class or id, outside any @media) may hide text. One that only may
-apply can show text, but never hide it.
-"""
+"""Gives each element its style, from its attributes and the page's <style> rules."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from spamnb.message import limits
+from spamnb.message.html.markup import tag_set
 from spamnb.message.html.style import (
     PLAIN,
-    STYLING_ATTRIBUTES,
+    UNSURE,
     Declarations,
-    OldAttributes,
     Style,
-    attribute_declarations,
+    colour,
     declarations,
-    interpret,
+    style_of,
     without_comments,
 )
-from spamnb.message.limits import CSS_STEPS, Budget
+from spamnb.message.limits import Budget
 
-_NAME = r"[.#]?[\w-]+"
-_COMPOUND = r"(?:\*|[.#]?[A-Za-z_][\w-]*+)(?:[.#][A-Za-z_][\w-]*+){0,8}"
-_SIMPLE = re.compile(_COMPOUND)
-# One selector that a client can't read voids its whole rule.
-_SURELY_VALID = re.compile(rf"{_COMPOUND}(?:(?:\s*+[,>]\s*+|\s++){_COMPOUND}){{0,200}}")
-_ONLY_HIDES = ("overflow", "clip")
-_DOUBTED = ("color", "background-color", "height", "max-height", "width", "max-width", "left", "top")
-_LONGEST_CACHED = 1000
-_MOST_ALTERNATIVES = 200
+_STYLED = "[style],[color],[bgcolor],[background],[hidden],[popover],[text],bdo"
+_PAINTED = tag_set("body table thead tbody tfoot tr td th marquee")
+# Each of these can send the library through many other elements, for every element that it tries.
+_STEP = r"(?<![\s>+])\s++(?![>+~])|[~(]|\*=|-of-type"
+_ARGUMENTS = r"\((?:[^()]++|\([^()]*+\))*+\)"
+_SELECTOR = rf"(?:[^,(]++|{_ARGUMENTS})++"
+_MOST_TRIES = 20_000_000
+_NOT_AT_REST = r"::|:(?:hover|active|focus|visited|before|after|first-l)"
+# It changes ink and paper together, in more rules than are worth following.
+_DARK_MODE = r"@media[^,]{0,30}\(prefers-color-scheme: ?dark\)\s*$"
+_LONGEST_CACHED, _LONG_SELECTOR = 20_000, 100
 
 
 class Rule(NamedTuple):
-    rank: tuple[int, int, int, int]  # specificity, then order
-    names: frozenset[str]  # all the tag, .class and #id names that an element needs
-    spelled: frozenset[str]  # its .class and #id names in their own case, which matters to some clients
+    specificity: tuple[int, int, int]
+    selector: str
+    steps: int
+    conceals: bool
     ordinary: Declarations
     important: Declarations
 
-    def doubted(self) -> "Rule":
-        return self._replace(ordinary=_showing(self.ordinary), important=_showing(self.important))
+
+def styles_of(
+    tree: LexborHTMLParser, sheets: list[LexborNode], size: int, budget: Budget
+) -> dict[int, Style]:
+    """The styles that bear on what is seen, by the mem_id of their elements. size is the number of these."""
+    rules = _rules_of(sheets, budget) if sheets else []
+    matched: defaultdict[int, tuple[int, ...]] = defaultdict(tuple)
+    for number, elements in enumerate(_matches(tree, rules, size, budget) if rules else ()):
+        budget.seconds_left(limits.SELECTORS.name)
+        for element in elements:
+            matched[element] += (number,)
+    own = {node.mem_id: _own_declarations(node) for node in tree.css(_STYLED)}
+    styles: dict[int, Style] = {}
+    known: dict[object, Style] = {}
+    for element in own.keys() | matched.keys():
+        key = old, inline, numbers = *own.get(element, ((), "")), matched.get(element, ())
+        if (style := known.get(key)) is None:
+            if len(known) % 64 == 63:
+                budget.seconds_left(limits.SELECTORS.name)
+            applied = tuple([rules[number] for number in numbers])
+            is_short = len(inline) + 200 * len(applied) < _LONGEST_CACHED // 10
+            if not is_short:
+                budget.spend(
+                    limits.CSS_BYTES, len(inline) + sum(len(r.ordinary + r.important) for r in applied)
+                )
+            style = known[key] = (_cascade if is_short else _cascade.__wrapped__)(old, inline, applied)
+        if style is not PLAIN:
+            styles[element] = style
+    return styles
 
 
-class Sheet:
-    def __init__(self, blocks: list[LexborNode], budget: Budget) -> None:
-        self.rules: dict[str, list[Rule]] = {}
-        self._styles: dict[tuple[object, ...], Style] = {}
-        self._budget = budget
-        self._count = 0
-        for block in blocks:
-            media, kind = block.attributes.get("media") or "all", block.attributes.get("type") or "text/css"
-            self._add_rules(block.text(), media.lower() in ("all", "screen") and kind.lower() == "text/css")
+def _matches(tree: LexborHTMLParser, rules: list[Rule], size: int, budget: Budget) -> list[list[int]]:
+    """The elements of each rule. A selector that could take very long is matched apart, if it matters."""
 
-    def selector(self) -> str:
-        """Selects at least the elements that have a style."""
-        if "*" in self.rules or len(self.rules) > _MOST_ALTERNATIVES:
-            return "*"
-        named = {{".": "[class]", "#": "[id]"}.get(name[0], name) for name in self.rules}
-        if not all(name.isascii() and name.strip("[]").isalnum() and not name[0].isdigit() for name in named):
-            return "*"
-        return ",".join([*map("[{}]".format, STYLING_ATTRIBUTES), *named])
+    def select(selector: str) -> list[int]:
+        budget.seconds_left(limits.SELECTORS.name)
+        try:
+            return [node.mem_id for node in tree.css(selector)]
+        except SelectolaxError:
+            return []
 
-    def style_of(self, node: LexborNode) -> Style:
-        attributes = node.attributes
-        get = attributes.get
-        old = get("color"), get("text"), get("bgcolor"), get("background"), "hidden" in attributes
-        element = node.tag or "", get("style") or "", old
-        key = (element, get("class"), get("id")) if self.rules else element
-        style = self._styles.get(key)
-        if style is None:
-            size = sum(map(len, filter(None, attributes.values())))
-            self._budget.spend(CSS_STEPS, 10 + len(element[1]) // 8)
-            if rules := self.rules and self._matching(element[0], attributes):
-                style = _cascade(*element, rules)
-            else:
-                style = (_own_style if size <= _LONGEST_CACHED else _cascade)(*element)
-            self._styles[key] = style
-        return style
-
-    def _matching(self, tag: str, attributes: dict[str, str | None]) -> list[Rule]:
-        spelled = {"." + name for name in (attributes.get("class") or "").split(None, 200)}
-        spelled.add("#" + (attributes.get("id") or ""))
-        names = {"*", tag, *map(str.lower, spelled)}
-        candidates = [rule for name in names for rule in self.rules.get(name, ())]
-        self._budget.spend(CSS_STEPS, len(candidates) + len(names) // 3)
-        matching = sorted(rule for rule in candidates if rule.names <= names)
-        return [rule if rule.spelled <= spelled else rule.doubted() for rule in matching]
-
-    def _add_rules(self, css: str, is_sure: bool) -> None:
-        self._budget.spend(CSS_STEPS, len(css) // 40)
-        css = without_comments(css.replace("<!--", " ").replace("-->", " "))
-        self._budget.spend(CSS_STEPS, css.count("}") + css.count("{") + css.count(";") + 2 * css.count(","))
-        for selectors, block, is_nested in _blocks(css):
-            ordinary, important = declarations(block.lower())
-            if ordinary or important:
-                is_valid = is_sure and not is_nested and bool(_SURELY_VALID.fullmatch(selectors.strip()))
-                for selector in selectors.split(","):
-                    self._add_rule(selector.strip(), ordinary, important, is_valid)
-
-    def _add_rule(
-        self, selector: str, ordinary: Declarations, important: Declarations, is_sure: bool
-    ) -> None:
-        self._count += 1
-        self._budget.spend(CSS_STEPS, 3 + len(selector) // 8 + len(ordinary) + len(important))
-        classes = sum(map(selector.count, ".[:"))
-        tags = len(re.findall(r"(?<![^\s>+~(])[A-Za-z]", selector))
-        rank = (selector.count("#"), classes, tags, self._count)
-        if not _SIMPLE.fullmatch(selector):
-            is_sure = False
-            selector = _subject_of(selector)
-        names = re.findall(_NAME, selector) or ["*"]
-        spelled = frozenset(name for name in names if name[0] in ".#")
-        rule = Rule(rank, frozenset(map(str.lower, names)), spelled, ordinary, important)
-        self.rules.setdefault(names[-1].lower(), []).append(rule if is_sure else rule.doubted())
+    found, slow = [], []
+    for number, rule in enumerate(rules):
+        if rule.steps <= 1 or size ** (rule.steps + 1) <= _MOST_TRIES:
+            found.append(select(rule.selector))
+            continue
+        found.append([])
+        if rule.conceals and select(_subject_of(rule.selector)):
+            slow.append(number)
+    if slow:
+        apart = budget.confined(limits.SELECTORS.name, lambda: [select(rules[at].selector) for at in slow])
+        for number, elements in zip(slow, apart, strict=True):
+            found[number] = elements
+    return found
 
 
-def _cascade(tag: str, inline: str, old: OldAttributes, rules: Sequence[Rule] = ()) -> Style:
-    ordinary, important = _inline(inline) if len(inline) <= _LONGEST_CACHED else _inline.__wrapped__(inline)
-    declared = attribute_declarations(tag, old)
-    for rule in rules:
-        declared |= rule.ordinary
-    declared |= ordinary
-    for rule in rules:
-        declared |= rule.important
-    declared |= important
-    if sum(map(len, declared.values())) > _LONGEST_CACHED:
-        return interpret(tag, declared)
-    return _interpreted(tag, *declared.items())
-
-
-# Mail repeats its styles from one message to the next.
-_own_style = lru_cache(maxsize=4096)(_cascade)
-
-
-@lru_cache(maxsize=4096)
-def _inline(style: str) -> tuple[Declarations, Declarations]:
-    return declarations(without_comments(style.lower()))
-
-
-@lru_cache(maxsize=4096)
-def _interpreted(tag: str, *declared: tuple[str, str]) -> Style:
-    style = interpret(tag, dict(declared))
+@lru_cache(maxsize=8192)
+def _cascade(old: Declarations, inline: str, rules: tuple[Rule, ...]) -> Style:
+    """Mail repeats its styles from one message to the next, so they are kept."""
+    ordinary, important = declarations(inline)
+    declared = [*old, *(pair for rule in rules for pair in rule.ordinary), *ordinary]
+    declared += [*(pair for rule in rules for pair in rule.important), *important]
+    style = style_of(tuple(declared))
     return PLAIN if style == PLAIN else style
+
+
+def _own_declarations(node: LexborNode) -> tuple[Declarations, str]:
+    """What the attributes from before CSS amount to, on the tags where they work, and the style attribute."""
+    attributes = node.attributes
+    inline = attributes.get("style") or ""
+    if len(attributes) == 1 and inline:
+        return (), inline
+    tag, old = node.tag, []
+    if "hidden" in attributes or "popover" in attributes:
+        old.append(("display", "none"))
+    if tag in _PAINTED:
+        if paper := attributes.get("bgcolor"):
+            old.append(("background", _old_colour(paper[:40])))
+        if attributes.get("background"):
+            old.append(("background", "url()"))
+    if ink := attributes.get("color") if tag == "font" else attributes.get("text") if tag == "body" else None:
+        old.append(("color", _old_colour(ink[:40])))
+    if tag == "bdo" and (attributes.get("dir") or "").lower() == "rtl":
+        old.append(("unicode-bidi", "bidi-override"))
+    return tuple(old), inline
+
+
+@lru_cache(maxsize=1024)
+def _old_colour(value: str) -> str:
+    """In an attribute, anything is a colour: what is no hex digit is a zero."""
+    value = value.strip().lower()
+    if colour(value) and "(" not in value:
+        return value.replace("transparent", "inherit")
+    digits = re.sub(r"[^0-9a-f]", "0", value.removeprefix("#"))
+    third = max(-(-len(digits) // 3), 1)
+    digits = digits.ljust(3 * third, "0")
+    return "#" + "".join(digits[start : start + third][:2].zfill(2) for start in range(0, 3 * third, third))
+
+
+def _rules_of(sheets: list[LexborNode], budget: Budget) -> list[Rule]:
+    rules: list[Rule] = []
+    for sheet in sheets:
+        css = sheet.text()
+        budget.spend(limits.CSS_BYTES, len(css) // 20 + 20 * sum(map(css.count, "{;,")))
+        is_sure = (sheet.attributes.get("media") or "all").lower() in ("all", "screen")
+        found = (_rules_in if len(css) <= _LONGEST_CACHED else _rules_in.__wrapped__)(css, is_sure)
+        budget.spend(limits.SELECTORS, len(found))
+        rules += found
+    return sorted(rules, key=lambda rule: rule.specificity)
+
+
+@lru_cache(maxsize=128)
+def _rules_in(css: str, is_sure: bool) -> list[Rule]:
+    rules = []
+    for selectors, block, is_nested in _blocks(
+        without_comments(css.replace("<!--", " ").replace("-->", " "))
+    ):
+        ordinary, important = declarations(block)
+        style = style_of(ordinary + important)
+        if style == PLAIN and "display" not in dict(ordinary + important):
+            continue
+        if is_nested or not is_sure:
+            ordinary += (UNSURE,)
+        for selector in map(str.strip, re.findall(_SELECTOR, selectors[:_LONGEST_CACHED])):
+            if not re.search(_NOT_AT_REST, re.sub(_ARGUMENTS, "", selector)):
+                specificity = selector.count("#"), sum(map(selector.count, ".[:")), len(selector.split())
+                steps = min(len(re.findall(_STEP, selector)) + len(selector) // _LONG_SELECTOR, 20)
+                rules.append(Rule(specificity, selector, steps, style.might_conceal, ordinary, important))
+    return rules
+
+
+def _subject_of(selector: str) -> str:
+    """A quick selector for all that this one matches, and perhaps more."""
+    last = re.split(r"[\s>+~]", re.sub(rf"{_ARGUMENTS}|\[[^\[\]]*+\]", ":", selector))[-1]
+    return "*" if "\\" in selector else last.partition(":")[0][:_LONG_SELECTOR] or "*"
 
 
 def _blocks(css: str) -> Iterator[tuple[str, str, bool]]:
@@ -156,22 +188,6 @@ def _blocks(css: str) -> Iterator[tuple[str, str, bool]]:
         if brace == "{":
             open_selectors.append(text.rpartition(";")[2])
         elif open_selectors and "@" not in (selectors := open_selectors.pop()):
-            yield selectors, text, bool(open_selectors)
-
-
-def _subject_of(selector: str) -> str:
-    """A simple selector for all the elements that this one can match, and perhaps more."""
-    if "\\" in selector or selector.count("(") != selector.count(")"):
-        return "*"
-    selector = re.sub(r"\[[^\[\]]*+\]|\([^()]*+\)", ":", selector)
-    return re.split(r"[\s>+~]", selector)[-1].partition(":")[0]
-
-
-def _showing(declared: Declarations) -> Declarations:
-    """The declarations without those that could hide text."""
-    return {
-        name: "unknown" if name in _DOUBTED else value
-        for name, value in declared.items()
-        if name not in _ONLY_HIDES
-        and (name in _DOUBTED or not _interpreted("div", (name, value[:100])).conceals)
-    }
+            outermost = open_selectors[0][-80:].lstrip() if open_selectors else ""
+            if not re.match(_DARK_MODE, outermost):
+                yield selectors, text, bool(open_selectors)

@@ -1,78 +1,119 @@
-"""What an element's own declarations say about whether it is seen. What is not understood is visible."""
+"""What an element's declarations say about whether it is seen.
+
+This need not be exact. What might hide text puts it in doubt, and text in doubt is judged both ways.
+"""
 
 import re
-from typing import Literal, NamedTuple
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
 
-from spamnb.message.html.tags import BLOCKS, TABLE_PARTS
-from spamnb.message.html.values import FAINTEST, TRANSPARENT, Colour, colour, fraction, pixels, quantity
+Colour = tuple[float, float, float, float]  # red, green, blue and opacity, from 0 to 1
+Declarations = tuple[tuple[str, str], ...]  # weakest first
 
-Declarations = dict[str, str]
-# The values of color, text, bgcolor and background, and whether there is a hidden.
-OldAttributes = tuple[str | None, str | None, str | None, str | None, bool]
-Paint = Colour | Literal["unknown"]
-
-UNKNOWN: Literal["unknown"] = "unknown"
 USUAL_FONT = 16.0
-SMALLEST_FONT = 3.0
-STYLING_ATTRIBUTES = ("style", "color", "bgcolor", "background", "hidden", "text")
+SMALL_FONT = 6.0
+WHITE: Colour = (1, 1, 1, 1)
+BLACK: Colour = (0, 0, 0, 1)
+# Declared by a rule that may not apply.
+UNSURE = ("unsure", "")
 
-_OFF_SCREEN = 900
-_OFFSETS = ("left", "top", "margin-left", "margin-top")
-_INHERITS = ("inherit", "unset", "currentcolor")
-_SHORTHANDS = {"overflow-x": "overflow", "overflow-y": "overflow"}
-_PAINTS_TEXT = ("text-shadow", "-webkit-text-stroke", "-webkit-text-fill-color", "filter", "mix-blend-mode")
-_MAGNIFIES = ("transform", "zoom", "scale")
-_RELEVANT = re.compile(
-    r"display|visibility|opacity|font(?:-size)?|color|background(?:-color|-image)?|overflow(?:-[xy])?|position"
-    r"|(?:m(?:ax|in)-)?(?:height|width)|left|top|margin-(?:left|top)|padding(?:-\w+)?|text-indent|clip|all"
-    r"|animation(?:-name)?|box-shadow|" + "|".join(_PAINTS_TEXT + _MAGNIFIES)
-)
+
+class Sight(IntEnum):
+    SEEN, DOUBTFUL, HIDDEN = range(3)
 
 
 class Style(NamedTuple):
     """None leaves a property as the parent has it."""
 
-    removed: bool = False  # takes no room, and nothing inside can undo that
-    see_through: bool = False  # keeps its room, and nothing inside can undo that
-    invisible: bool | None = None
-    out_of_view: bool | None = None
-    first_line_out_of_view: bool = False
+    sight: Sight = Sight.SEEN  # of all that is inside it
+    takes_no_room: bool = False
+    is_unsure: bool = False  # of its size and colours
     font_size: float | None = None
     font_scale: float = 1.0
-    ink: Paint | None = None
-    paper: Paint | None = None
+    ink: Colour | None = None
+    paper: Colour | None = None
     is_block: bool | None = None
+    is_reversed: bool = False
+    is_visible: bool = False  # it undoes the visibility of a parent
 
     @property
-    def conceals(self) -> bool:
-        is_tiny = self.font_scale < 0.5 or (self.font_size is not None and self.font_size < SMALLEST_FONT)
-        return any(self[:5]) or is_tiny or self.ink == TRANSPARENT
+    def is_small(self) -> bool:
+        return self.font_scale < 1 or (self.font_size is not None and self.font_size < SMALL_FONT)
+
+    @property
+    def might_conceal(self) -> bool:
+        """On a page of the usual black on white."""
+        is_pale = self.ink is not None and (min(self.ink[:3]) > 0.8 or self.ink[3] < 0.2)
+        return (
+            bool(self.sight)
+            or self.is_small
+            or is_pale
+            or (self.paper is not None and max(self.paper[:3]) < 0.2)
+        )
 
 
 PLAIN = Style()
 
+_FAR = r"(?:\d{3,}|[2-9]\d(?:\.\d*)?(?:r?em|%|v[wh])|\d+(?:\.\d*)?(?:in|cm|e\d))"
+_SLIVER = r"[+-]?(?:0*(?:\.\d*)?(?<=\d)[a-z%]*|[1-4](?:\.\d*)?(?:p[xt])?)$|.*\("
+_FAINT = r"[+-]?0*(?:\.[0-2]\d*)?(?<=\d)$|[12]?\d(?:\.\d*)?%|-|.*[(e]"
+# For each property, the values that hide text, and the values that might.
+_CONCEALING = {
+    "display": (r"none$", r"table-column|.*\("),
+    "visibility": (r"hidden$", r"collapse|.*\("),
+    "content-visibility": ("", r"hidden"),
+    "opacity": (r"0*(?:\.0*|\.0[0-5]\d*)?(?<=\d)%?$", _FAINT),
+    "zoom": ("", _FAINT),
+    "position": ("", r"absolute|fixed"),
+    "letter-spacing": ("", r"-(?:[3-9]|\d\d|0?\.[3-9]\d*r?em|\dr?em)"),
+    "margin": ("", rf"(?:.* )?-{_FAR}|(?:.* )?\d{{4}}"),
+    **dict.fromkeys(("left", "right", "top", "bottom", "text-indent"), (r"-\d{4}", rf"-?{_FAR}|.*\(")),
+    **dict.fromkeys(
+        ("margin-left", "margin-top", "padding-left", "padding-top"), ("", rf"-{_FAR}|\d{{4}}|.*\(")
+    ),
+    **dict.fromkeys(("clip-path", "mask", "filter", "mix-blend-mode"), ("", r"(?!none|auto|normal|progid)")),
+    **dict.fromkeys(("transform", "scale", "translate", "rotate"), ("", r"(?!none)")),
+    "clip": (r"rect\((?:[01](?:px)?[ ,]*){4}\)", r"(?!auto)"),
+    "mso-hide": ("", r"all"),
+}
+_SIZES = ("height", "max-height", "width", "max-width")
+_ALIASES = {"text-fill-color": "color", "overflow-x": "overflow", "overflow-y": "overflow"}
+_RELEVANT = {*_CONCEALING, *_SIZES, *_ALIASES, "overflow", "color", "font", "font-size", "unicode-bidi"}
+_RELEVANT |= {"background", "background-color", "background-image", "animation", "text-shadow"}
+_UNCHANGED = ("inherit", "unset", "initial", "revert", "currentcolor", "none", "auto", "windowtext")
+_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 8, "vh": 8}
+_SCALES = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
+_BLOCK_DISPLAYS = {"inline": False, "contents": False, "block": True, "flex": True, "table-cell": True}
+_LONGEST_VALUE = 120
+
 
 def declarations(block: str) -> tuple[Declarations, Declarations]:
-    """The ordinary and the !important declarations that bear on visibility, from lower-case CSS."""
-    ordinary: Declarations = {}
-    important: Declarations = {}
+    """The ordinary and the !important declarations that bear on what is seen."""
+    block = without_comments(block.lower())
     if "\\" in block:
         block = re.sub(r"\\(?:([0-9a-f]{1,6})\s?|(?=[g-z]))", _unescaped, block)
+    ordinary: list[tuple[str, str]] = []
+    important: list[tuple[str, str]] = []
     for declaration in block.split(";"):
         name, _, value = declaration.partition(":")
-        if not _RELEVANT.fullmatch(name := name.strip()):
-            continue
-        value, _, flag = value.partition("!")
-        if (flag := flag.strip()) in ("", "important") and (value := value.strip()):
-            (important if flag else ordinary).update(_longhands(name, value))
-    return ordinary, important
+        if (name := name.strip().removeprefix("-webkit-")) in _RELEVANT:
+            value, is_important, _ = value.partition("!")
+            if value := " ".join(value.split())[:_LONGEST_VALUE]:
+                (important if is_important else ordinary).append((_ALIASES.get(name, name), value))
+    return tuple(ordinary), tuple(important)
 
 
 def without_comments(css: str) -> str:
-    """Also without the contents of strings and url(), which may look like declarations."""
+    """Also without the contents of url() and of strings that may look like declarations."""
     if "/*" not in css and '"' not in css and "'" not in css and "(" not in css:
         return css
-    return re.sub(r"""(?s)/\*.*?(?:\*/|\Z)|"[^"\n]*+"?|'[^'\n]*+'?|(?<=url\()[^)]*+""", " ", css)
+    return re.sub(r"""(?s)/\*.*?(?:\*/|\Z)|"[^"\n]*+"?|'[^'\n]*+'?|url\([^)]*+""", _unless_plain, css)
+
+
+def _unless_plain(found: re.Match[str]) -> str:
+    text = found[0]
+    return "url(" if text[0] == "u" else text if re.fullmatch(r"""["'][\w .#-]*+["']""", text) else " "
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -80,109 +121,75 @@ def _unescaped(escape: re.Match[str]) -> str:
     return letter if letter.isalpha() or not letter else "?"
 
 
-def _longhands(name: str, value: str) -> Declarations:
-    if name == "font":
-        size = re.search(r"(?<!\S)(0|[\d.]{1,12}[a-z%]{1,3})(?:/|\s)", value[:200])
-        return {"font-size": size[1] if size else "medium"}
-    if name == "background":
-        return {"background-color": value, "background-image": "none"}
-    if name == "all":
-        return dict.fromkeys(("display", "visibility", "opacity", "font-size", "color"), "initial")
-    return {_SHORTHANDS.get(name, name): value}
-
-
-def attribute_declarations(tag: str, attributes: OldAttributes) -> Declarations:
-    """What the attributes from before CSS amount to, on the tags where they work."""
-    color, text, paper, background, hidden = attributes
-    found = {"display": "none"} if hidden else {}
-    if ink := color if tag == "font" else text if tag == "body" else None:
-        found["color"] = ink.strip().lower().replace("transparent", "unknown")
-    if tag in TABLE_PARTS or tag in ("body", "marquee"):
-        if paper:
-            found["background-color"] = paper.strip().lower()
-        if background:
-            found["background-image"] = "url()"
-    return found
-
-
-def interpret(tag: str, declared: Declarations) -> Style:
-    get = declared.get
-    if get("animation", "none") != "none" or get("animation-name", "none") != "none":
-        return Style(invisible=False, out_of_view=False, font_size=USUAL_FONT, ink=UNKNOWN)
-    display = get("display", "")
-    is_block = {"inline": False, "contents": False, "block": True, "flex": True, "table-cell": True}.get(
-        display
-    )
-    is_box = (
-        tag in BLOCKS if is_block is None else display in ("block", "flex")
-    ) or display == "inline-block"
-    opacity = fraction(get("opacity", "1"))
-    visibility = get("visibility", "inherit")
-    font_size, font_scale = _font(declared)
+def style_of(declared: Declarations) -> Style:
+    last = dict(declared)
+    is_unsure = "unsure" in last or "text-shadow" in last or "animation" in last
+    sight = max(map(_sight, declared), default=Sight.SEEN)
+    # We may have the cascade wrong, so text that a later declaration shows again is in doubt.
+    if sight and (is_unsure or max(map(_sight, last.items())) is not Sight.HIDDEN):
+        sight = Sight.DOUBTFUL
+    slivers = [value for name, value in declared if name in _SIZES and re.match(_SLIVER, value)]
+    if is_clipped := bool(slivers) and last.get("overflow", "visible") != "visible":
+        is_shut = not is_unsure and not {last.get("max-height"), last.get("max-width")}.isdisjoint(
+            ("0", "0px")
+        )
+        sight = max(sight, Sight.HIDDEN if is_shut else Sight.DOUBTFUL)
+    size, scale, ink, paper, is_unread = None, 1.0, None, None, False
+    for name, value in declared:
+        if value in _UNCHANGED:
+            continue
+        if name in ("font", "font-size"):
+            size, scale = _font(value)
+            is_unread |= "(" in value
+        elif name == "color":
+            is_unsure |= ink is not None
+            ink = colour(value) or ink
+            is_unread |= colour(value) is None
+        elif name.startswith("background"):
+            is_unsure |= "(" in value.replace("rgb(", "") or paper is not None
+            paints = filter(None, map(colour, [value, *value.split()[:6]]))
+            paper = next((paint for paint in paints if paint[3] > 0.5), paper)
     return Style(
-        removed=display == "none",
-        see_through=opacity is not None and opacity <= FAINTEST,
-        invisible=None if visibility in _INHERITS else visibility in ("hidden", "collapse"),
-        out_of_view=_out_of_view(declared, is_box),
-        first_line_out_of_view=is_box and (pixels(get("text-indent", "")) or 0) <= -_OFF_SCREEN,
-        font_size=font_size,
-        font_scale=font_scale,
-        ink=_ink(declared),
-        paper=_paper(declared),
-        is_block=is_block,
+        max(sight, Sight(is_unread)),
+        is_clipped or ("display", "none") in declared or last.get("position") in ("absolute", "fixed"),
+        is_unsure,
+        size,
+        scale,
+        ink,
+        paper,
+        _BLOCK_DISPLAYS.get(last.get("display", "")),
+        "override" in last.get("unicode-bidi", ""),
+        last.get("visibility") == "visible",
     )
 
 
-def _font(declared: Declarations) -> tuple[float | None, float]:
-    if not declared.keys().isdisjoint(_MAGNIFIES):
-        return None, 1000.0
-    value = declared.get("font-size", "inherit")
-    if value in _INHERITS or value in ("smaller", "larger"):
-        return None, 1.0
-    number, unit = quantity(value) or (-1, "")
-    if number < 0:
-        return USUAL_FONT, 1.0
-    if unit in ("em", "%"):
-        return None, number if unit == "em" else number / 100
-    size = pixels(value)
-    return USUAL_FONT if size is None else size, 1.0
+@lru_cache(maxsize=4096)
+def _sight(declaration: tuple[str, str]) -> Sight:
+    name, value = declaration
+    if name not in _CONCEALING:
+        return Sight.SEEN
+    surely, perhaps = _CONCEALING[name]
+    return Sight.HIDDEN if surely and re.match(surely, value) else Sight(bool(re.match(perhaps, value)))
 
 
-def _out_of_view(declared: Declarations, is_box: bool) -> bool | None:
-    position = declared.get("position", "")
-    is_loose = position in ("absolute", "fixed")
-    is_moved = is_loose or position == "relative"
-    names = _OFFSETS if is_moved else _OFFSETS[2:] if is_box else ()
-    offsets = [pixels(declared[name]) or 0 for name in names if name in declared]
-    paddings = [value for name, value in declared.items() if name.startswith(("padding", "min-"))]
-    is_padded = any(pixels(length) != 0 for value in paddings for length in value.split()[:4])
-    if max(offsets, default=0) >= _OFF_SCREEN / 2 or "transform" in declared:
-        return False  # it may be on its way back
-    if min(offsets, default=0) <= -_OFF_SCREEN and not is_padded:
-        return True
-    if is_loose and re.fullmatch(r"rect\((?:[01](?:px)?[ ,]*){4}\)", declared.get("clip", "")):
-        return True
-    if (is_box or is_loose) and declared.get("overflow") in ("hidden", "clip") and not is_padded:
-        sizes = [pixels(declared.get(name, "")) for name in ("height", "max-height", "width", "max-width")]
-        if any(size is not None and 0 <= size <= 1 for size in sizes):
-            return True
-    return False if is_loose else None
+def _font(value: str) -> tuple[float | None, float]:
+    found = re.search(r"(?<!\S)\+?(\d*\.?\d+(?:e-?\d)?)([a-z%]+|(?<=\b0)|$)(?![^\s/])", value)
+    if not found:
+        return (None, 0.8) if value == "smaller" else (USUAL_FONT, 1.0)
+    number, unit = float(found[1]), found[2]
+    return (None, number * _SCALES[unit]) if unit in _SCALES else (number * _PIXELS.get(unit, 1), 1.0)
 
 
-def _ink(declared: Declarations) -> Paint | None:
-    if any(declared.get(name, "none") != "none" for name in _PAINTS_TEXT):
-        return UNKNOWN
-    value = declared.get("color", "inherit")
-    return None if value in _INHERITS else colour(value) or UNKNOWN
+@lru_cache(maxsize=4096)
+def colour(value: str) -> Colour | None:
+    """None if it is no colour, or one that we can't work out."""
+    if re.fullmatch("#[0-9a-f]{6}", value):  # most are, which spares an import
+        red, green, blue = (level / 255 for level in bytes.fromhex(value[1:]))
+        return red, green, blue, 1
+    from tinycss2.color4 import Color, parse_color
 
-
-def _paper(declared: Declarations) -> Paint | None:
-    if declared.get("background-image", "none") != "none" or declared.get("box-shadow", "none") != "none":
-        return UNKNOWN
-    value = declared.get("background-color", "none")
-    paper = TRANSPARENT if value in ("none", "inherit", "initial") else colour(value)
-    if paper != TRANSPARENT:
-        return paper or UNKNOWN
-    # What is moved may lie on top of anything.
-    is_moved = "position" in declared or declared.get("margin-top", "").startswith("-")
-    return UNKNOWN if is_moved else None
+    parsed = parse_color(value)
+    if not isinstance(parsed, Color) or parsed.space not in ("srgb", "hsl", "hwb"):
+        return None
+    red, green, blue = (min(max(part or 0, 0), 1) for part in parsed.to("srgb").coordinates)
+    return red, green, blue, parsed.alpha
