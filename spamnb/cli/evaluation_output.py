@@ -15,11 +15,12 @@ def write_evaluation(evaluation: Evaluation, as_json: bool) -> None:
             note(warning)
         write_json(record_of(figures) | ({"compare": list(map(record_of, compared))} if compared else {}))
         return
-    for line in (*wording.procedure(figures.trial), *warnings):
-        write_line(line)
+    lines = [*wording.procedure(figures.trial), *warnings]
     if not compared:
-        for line in (f"Settings: {figures.trial.data.settings}", "", *wording.verdict(figures)):
-            write_line(line)
+        headline = *wording.verdict(figures), *warnings, *wording.advice(figures)
+        lines = [*headline, "", *wording.procedure(figures.trial), f"Settings: {figures.trial.data.settings}"]
+    for line in lines:
+        write_line(line)
     for table in [wording.comparison(compared)] if compared else wording.tables(figures):
         write_line()
         write_line(f"{table.title}:")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spamnb.evaluation.advice import better_cost
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.metrics import Rate
 from spamnb.evaluation.splits import date_range
@@ -43,8 +44,10 @@ def _rate(name: str, rate: Rate) -> dict[str, Any]:
 
 
 def _trade_offs(figures: Figures) -> dict[str, Any]:
+    better = better_cost(figures)
     return {
         "cost": figures.cost,
+        "better_cost": better.cost if better else None,
         "costs": [
             {
                 "cost": cost,

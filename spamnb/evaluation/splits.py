@@ -7,6 +7,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.errors import DataError, UsageError
+from spamnb.evaluation.coverage import shared_stretch
 from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.sizes import TestSize
 from spamnb.settings import Settings
@@ -38,16 +39,25 @@ class Plan(NamedTuple):
             )
 
     def split(self, data: Dataset) -> Split:
-        rows, tested = np.arange(len(data)), self._tested(data)
+        rows = np.arange(len(data))
         if self.kind == "random":
-            chosen = stratified_sample(data.labels, tested, self.seed)
-            train, test = np.delete(rows, chosen), chosen
+            test = stratified_sample(data.labels, self._tested(data, len(data)), self.seed)
+            train = np.delete(rows, test)
+        elif self.kind == "replay":
+            train, test = rows, rows[max(len(data) - self._tested(data, len(data)), _first_fair(data)) :]
         else:
-            train, test = rows if self.kind == "replay" else rows[:-tested], rows[-tested:]
+            train, test = np.split(rows, [self._cut(data)])
         return Split(self.kind, train, test, _warnings(self.kind, data, train, test))
 
-    def _tested(self, data: Dataset) -> int:
-        most = len(data) if self.kind == "replay" else len(data) - 1
+    def _cut(self, data: Dataset) -> int:
+        """A share is one of the mail that came while both classes did. All that is older is learned."""
+        shared = shared_stretch(data.labels)
+        if not isinstance(self.size, int | datetime) and len(shared) > 1:
+            return shared.stop - self._tested(data, len(shared))
+        return len(data) - self._tested(data, len(data))
+
+    def _tested(self, data: Dataset, among: int) -> int:
+        most = among if self.kind == "replay" else among - 1
         if isinstance(self.size, datetime):
             count = int(np.count_nonzero(data.arrivals >= self.size.timestamp()))
             if not 0 < count <= most:
@@ -63,7 +73,19 @@ class Plan(NamedTuple):
             return self.size
         if self.size is None and self.kind == "replay":
             return most
-        return min(max(round((self.size or _USUAL_SHARE) * len(data)), 1), most)
+        return min(max(round((self.size or _USUAL_SHARE) * among), 1), most)
+
+
+def _first_fair(data: Dataset) -> int:
+    """Before a replay knows two classes it can junk nothing, and counting that time would flatter it."""
+    second_class = int(np.argmax(data.labels != data.labels[0]))
+    first = max(second_class, shared_stretch(data.labels).start) + 1
+    if first == len(data):
+        raise DataError(
+            f"no mail came after the first {data.classes[data.labels[-1]]}, so there is nothing to measure; "
+            "add mail, or use --split random"
+        )
+    return first
 
 
 def stratified_sample(labels: Ints, count: int, seed: int) -> Ints:

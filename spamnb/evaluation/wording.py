@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from spamnb.evaluation.advice import better_cost
+from spamnb.evaluation.coverage import shared_stretch
 from spamnb.evaluation.figures import Figures
 from spamnb.evaluation.metrics import Rate
 from spamnb.evaluation.splits import date_range
@@ -13,6 +13,7 @@ from spamnb.settings import FEATURE_SETS, METHODS, UNSURE
 from spamnb.text import plural
 
 _UNDEFINED = "n/a"
+_FEW_TESTED = 20
 
 
 class Table(NamedTuple):
@@ -54,12 +55,39 @@ def verdict(figures: Figures) -> list[str]:
     return sentences
 
 
+def advice(figures: Figures) -> list[str]:
+    """What the user could do about the verdict."""
+    sentences = []
+    if better := better_cost(figures):
+        sentences += _another_cost(figures, better)
+    tested = min(rate.total for rate in figures.errors)
+    if figures.trial.data.filters_spam and figures.trial.split.kind == "time" and 0 < tested < _FEW_TESTED:
+        sentences.append("So few messages make these figures rough. --split replay tests more of them.")
+    return sentences
+
+
+def _another_cost(now: Figures, then: Figures) -> list[str]:
+    (junked, missed), (then_junked, then_missed) = now.errors, then.errors
+    option, more = f"--cost {then.cost:g}", missed.hits - then_missed.hits
+    if then.cost > now.cost:
+        spared = plural(junked.hits - then_junked.hits, "good message")
+        outcome = f"{option} would have spared {spared}, and missed {-more:,} more of the spam."
+    else:
+        assert then_junked.interval
+        outcome = (
+            f"{option} would have caught {more:,} more of the spam, and junked no more of this good mail. "
+            f"It does risk junking more in future: up to {percent(then_junked.interval[1])} of good mail."
+        )
+    return [outcome, f"To use it, run: spamnb train {option}"]
+
+
 def procedure(trial: Trial) -> list[str]:
     """What was learned and what was tested."""
     data, split = trial.data, trial.split
+    dated = data.undated <= len(data) / 2
     learned, tested = (
         "{}, {} to {}".format(plural(len(rows), "message"), *date_range(data.arrivals[rows]))
-        if data.undated <= len(data) / 2
+        if dated
         else plural(len(rows), "message")
         for rows in (split.train, split.test)
     )
@@ -67,11 +95,13 @@ def procedure(trial: Trial) -> list[str]:
         sentences = [f"Replayed {learned}: each was classified, then learned."]
         if len(split.test) < len(split.train):
             sentences.append(f"Counted the last {tested}.")
-        if (blind := int(np.count_nonzero(np.count_nonzero(trial.learned, axis=1) < 2))) > 1:
-            sentences.append(f"The first {blind:,} were unsure, as it had yet to learn a second class.")
     else:
         how = "drawn at random" if split.kind == "random" else "the latest"
         sentences = [f"Trained on {learned}.", f"Tested on {tested} ({how})."]
+    shared = shared_stretch(data.labels)
+    if split.kind != "random" and len(data.classes) == 2 and 0 < len(shared) < len(data) and dated:
+        first, last = date_range(data.arrivals[shared.start : shared.stop])
+        sentences.append(f"There is both {' and '.join(data.classes)} only from {first} to {last}.")
     if data.duplicates:
         sentences.append(f"Left out {plural(data.duplicates, 'duplicate')}: a message counts once.")
     return sentences

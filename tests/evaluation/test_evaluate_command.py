@@ -63,8 +63,8 @@ def test_without_mail_the_models_sources_settings_and_corrections_apply(mailbox,
         "words",
         9,
     )
-    assert result["classes"]["ham"]["support"] == sum(label == "ham" for label, _ in MAIL) - 2
-    assert result["test"] == 199
+    assert result["classes"]["ham"]["support"] == sum(label == "ham" for label, _ in MAIL[2:]) - 2
+    assert (result["train"], result["test"]) == (199, 197)
     assert (tmp_path / "default.model").read_bytes() == before
 
 

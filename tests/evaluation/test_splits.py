@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamnb.errors import DataError, UsageError
+from spamnb.evaluation.coverage import shared_stretch
 from spamnb.evaluation.sizes import parse_test_size
 from spamnb.evaluation.splits import Plan, stratified_sample
 from tests.evaluation.made_up import dataset, made_up, message
@@ -120,3 +122,47 @@ def test_undated_files_are_noticed_and_dated_ones_are_not(tmp_path, fifty):
     assert "no date" in Plan("replay").split(data).warnings[0]
     with pytest.raises(DataError, match="10 of 10 messages have no date.*--split random"):
         Plan("time", 1).split(data)
+
+
+def usual_mailbox(folder, junk, strays=0):
+    """600 days of ham with some stray spam, and then a spam after every second good message."""
+    old = ["spam" if day % 50 == 7 and day < 50 * strays else "ham" for day in range(600)]
+    labels = [*old, *["spam", "ham", "ham"] * junk]
+    return dataset(folder, [(label, message(day, f"{label}{day % 9}")) for day, label in enumerate(labels)])
+
+
+@pytest.mark.parametrize(("junk", "strays"), [(25, 0), (25, 1), (25, 10), (100, 4)])
+def test_years_of_ham_are_learned_and_the_time_that_junk_covers_is_split(tmp_path, junk, strays):
+    data = usual_mailbox(tmp_path, junk, strays)
+    split = Plan("time").split(data)
+    assert data.class_sizes(split.test).tolist() == [junk * 2 // 5, junk // 5]
+    assert [*split.train, *split.test] == list(range(len(data))) and not split.warnings
+    assert Plan("replay").split(data).test.tolist() == list(range(601, len(data)))
+    assert Plan("replay", 0.9).split(data).test[0] == 601
+    assert len(Plan("time", 30).split(data).test) == len(Plan("replay", 30).split(data).test) == 30
+
+
+def test_spam_that_ended_long_ago_is_still_tested(tmp_path):
+    labels = [*["spam", "ham"] * 25, *["ham"] * 300]
+    data = dataset(tmp_path, [(label, message(day, day)) for day, label in enumerate(labels)])
+    assert data.class_sizes(Plan("time").split(data).test).tolist() == [306, 5]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.5])
+def test_classes_that_come_all_along_nearly_always_share_the_whole_time(share):
+    mailboxes = np.random.default_rng(0).random((200, 1000)) < share
+    stretches = [len(shared_stretch(labels.astype(np.int64))) for labels in mailboxes]
+    assert stretches.count(1000) >= 190 and min(stretches) > 750
+
+
+@given(st.lists(st.integers(0, 2), min_size=50, max_size=50).filter(lambda labels: len(set(labels)) > 1))
+def test_a_replay_counts_nothing_from_before_it_knew_two_classes(fifty, labels):
+    with suppress(DataError):
+        split = Plan("replay").split(replace(fifty, classes=("a", "b", "c"), labels=np.array(labels)))
+        assert len(set(labels[: split.test[0]])) > 1
+
+
+def test_a_replay_with_nothing_after_its_first_spam_is_refused(tmp_path):
+    data = dataset(tmp_path, [("ham" if day < 9 else "spam", message(day, day)) for day in range(10)])
+    with pytest.raises(DataError, match="no mail came after the first spam"):
+        Plan("replay").split(data)

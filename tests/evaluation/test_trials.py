@@ -29,7 +29,9 @@ SETTINGS = [
 
 
 def trial_of(data, kind, size=None):
-    return run_trial(data, Plan(kind, size).split(data))
+    """A replay is given all of its rows to test, also those that a user's would not count."""
+    split = Plan(kind, size).split(data)
+    return run_trial(data, split._replace(test=split.train) if kind == "replay" else split)
 
 
 def figures_of(trial, cost=None):

@@ -71,6 +71,7 @@ def _summary(figures: Figures) -> Element:
         _tag("h1", "How spamnb does on this mail"),
         *(_tag("p.verdict", sentence) for sentence in wording.verdict(figures)),
         *(_tag("p.warning", warning) for warning in trial.split.warnings),
+        *(_tag("p", sentence) for sentence in wording.advice(figures)),
         _tag("p.quiet", " ".join(wording.procedure(trial))),
         _tag("p.quiet", _tag("code", str(trial.data.settings))),
     )
