@@ -25,6 +25,8 @@ lint: .venv/.installed-dev
 bench: .venv/.installed-dev
 	$(if $(CORPUS),,$(error Name a Maildir: make bench CORPUS=path/to/maildir))
 	$(BIN)/python -m benchmarks.peers "$(CORPUS)"
+	$(BIN)/python -m benchmarks.habits "$(CORPUS)"
+	$(BIN)/python -m benchmarks.disguises "$(CORPUS)"
 
 reference: .venv/.installed
 	$(BIN)/python -m spamnb.cli.reference > docs/reference.md

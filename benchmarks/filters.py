@@ -1,6 +1,7 @@
 """spamnb and its peers behind one interface. Each learns and judges folders of message files."""
 
 import json
+import math
 import re
 import shutil
 import sys
@@ -8,11 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measuring import SPAMNB, run
+from spamnb import Filter, Source, train
 
 
 class Judgement(NamedTuple):
     score: float
-    junked: bool
+    verdict: str
+
+    @property
+    def junked(self) -> bool:
+        return self.verdict == "spam"
 
 
 class Peer:
@@ -45,7 +51,25 @@ class Spamnb(Peer):
     def judge(self, folder: Path) -> dict[str, Judgement]:
         lines = run(SPAMNB, "classify", "--model", self.home / "model", "--json", folder).splitlines()
         rows = map(json.loads, lines)
-        return {Path(row["source"]).name: Judgement(row["score"], row["verdict"] == "spam") for row in rows}
+        return {Path(row["source"]).name: Judgement(row["score"], row["verdict"]) for row in rows}
+
+
+class SpamnbLibrary(Peer):
+    """The same through the Python API, which is quicker where time is not what is measured."""
+
+    name, program = "spamnb", sys.executable
+
+    @property
+    def model(self) -> Path:
+        return self.home / "model"
+
+    def learn(self, ham: Path, spam: Path) -> None:
+        train(self.model, [Source(str(ham), "ham"), Source(str(spam), "spam")])
+
+    def judge(self, folder: Path) -> dict[str, Judgement]:
+        with Filter.open(self.model) as model:
+            verdicts = model.classify_all([folder])
+            return {Path(found.source).name: Judgement(found.score, found.verdict) for found in verdicts}
 
 
 class Bogofilter(Peer):
@@ -54,10 +78,15 @@ class Bogofilter(Peer):
     def learn(self, ham: Path, spam: Path) -> None:
         for flag, folder in (("-n", ham), ("-s", spam)):
             if any((folder / "cur").iterdir()):
-                run("bogofilter", "-C", "-d", self.home, flag, "-B", folder)
+                self.register(flag, folder)
+
+    def register(self, flag: str, *mail: Path) -> None:
+        if mail:
+            run("bogofilter", "-C", "-d", self.home, flag, "-B", *mail)
 
     def judge(self, folder: Path) -> dict[str, Judgement]:
-        return _by_name(run("bogofilter", "-C", "-d", self.home, "-TT", "-B", folder, allowed=(0, 1, 2)))
+        output = run("bogofilter", "-C", "-d", self.home, "-TT", "-B", folder, allowed=(0, 1, 2))
+        return _by_name(output, unsure_above=0.45)  # its default ham_cutoff
 
 
 class SpamAssassinBayes(Peer):
@@ -108,9 +137,12 @@ class ScikitLearn(Peer):
         return _by_name(output, threshold=4.595)  # the log-odds of 0.99
 
 
-def _by_name(output: str, threshold: float = 0.99) -> dict[str, Judgement]:
+def _by_name(output: str, threshold: float = 0.99, unsure_above: float = math.inf) -> dict[str, Judgement]:
+    def judgement(score: float) -> Judgement:
+        return Judgement(score, "spam" if score >= threshold else "unsure" if score > unsure_above else "ham")
+
     rows = (line.rsplit(None, 1) for line in output.splitlines())
-    return {Path(path).name: Judgement(float(score), float(score) >= threshold) for path, score in rows}
+    return {Path(path).name: judgement(float(score)) for path, score in rows}
 
 
 PEERS = {

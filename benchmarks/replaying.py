@@ -68,6 +68,7 @@ def replay(
     letters: Sequence[Letter],
     labels: Sequence[bool] | None = None,
     disguises: Mapping[str, Callable[[bytes], bytes]] | None = None,
+    block: int = BLOCK,
 ) -> dict[str, Outcome]:
     """The outcome under the key "", and one for the spam in each disguise. labels are those it is taught."""
     truths = [letter.is_spam for letter in letters]
@@ -75,15 +76,15 @@ def replay(
     outcomes = {name: Outcome([], []) for name in disguises}
     with tempfile.TemporaryDirectory() as home:
         peer = kind(Path(home) / "peer")
-        for start in range(0, len(letters), BLOCK):
-            block = letters[start : start + BLOCK]
+        for start in range(0, len(letters), block):
+            some = letters[start : start + block]
             with tempfile.TemporaryDirectory() as folder:
                 if len(set(truths[:start])) == 2:
-                    cases = [(name, it) for name in disguises for it in block if it.is_spam or not name]
+                    cases = [(name, it) for name in disguises for it in some if it.is_spam or not name]
                     shown = enumerate(disguises[name](letter.data) for name, letter in cases)
                     judged = peer.judge(as_maildir(Path(folder) / "incoming", shown))
                     for number, (name, letter) in enumerate(cases):
                         outcomes[name].truths.append(letter.is_spam)
                         outcomes[name].judgements.append(judged[str(number)])
-                peer.learn(*by_label(Path(folder), block, labels[start : start + BLOCK]))
+                peer.learn(*by_label(Path(folder), some, labels[start : start + block]))
     return outcomes

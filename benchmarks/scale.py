@@ -10,15 +10,22 @@ import numpy as np
 
 from benchmarks.measuring import SPAMNB, cost_of, medians, peak_megabytes, run
 
+SPAM_SHARE = 0.4
 _WORDS, _NEW_WORDS, _COMMON = 100, 5, 50_000
 
 
-def message(serial: int, is_spam: bool, telling: float, random: np.random.Generator) -> bytes:
-    ranks = random.zipf(1.2, _WORDS) % _COMMON
-    ranks += (random.random(_WORDS) < telling) * (977 if is_spam else 1979)
+def arrival(serial: int) -> int:
+    return 1_600_000_000 + serial * 60
+
+
+def message(
+    serial: int, is_spam: bool, telling: float, random: np.random.Generator, length: int = _WORDS
+) -> bytes:
+    ranks = random.zipf(1.2, length) % _COMMON
+    ranks += (random.random(length) < telling) * (977 if is_spam else 1979)
     words = [f"w{rank}" for rank in ranks.tolist()] + [f"n{serial}x{n}" for n in range(_NEW_WORDS)]
     sender = f"s{random.integers(5000)}@d{random.integers(300)}.example"
-    arrived = np.datetime64(1_600_000_000 + serial * 60, "s")
+    arrived = np.datetime64(arrival(serial), "s")
     return (
         f"From {sender} Thu Jan  1 00:00:00 1970\nFrom: {sender}\nDate: {arrived}\n"
         f"Message-ID: <{serial}@example.org>\nSubject: {' '.join(words[:5])}\n\n{' '.join(words[5:])}\n\n"
@@ -30,7 +37,7 @@ def generate(folder: Path, messages: int, telling: float) -> None:
     folder.mkdir()
     with open(folder / "ham", "wb") as ham, open(folder / "spam", "wb") as spam:
         for serial in range(messages):
-            is_spam = random.random() < 0.4
+            is_spam = random.random() < SPAM_SHARE
             (spam if is_spam else ham).write(message(serial, is_spam, telling, random))
 
 

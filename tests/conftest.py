@@ -1,5 +1,7 @@
 import os
+import shutil
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,13 +18,17 @@ def _own_model(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def corpus():
-    """Finds a public corpus by name, and skips the test where it is absent."""
+def corpus(tmp_path_factory):
+    """Finds a public corpus by name, as a folder or packed, and skips the test where it is absent."""
     root = Path(os.environ.get("SPAMNB_CORPORA", Path(tempfile.gettempdir()) / "spamnb-corpora"))
 
+    @cache
     def find(name):
-        if not (root / name).is_dir():
+        if (root / name).is_dir():
+            return root / name
+        if not (archive := root / f"{name}.tar.xz").is_file():
             pytest.skip(f"the public corpus {name} is not in {root}; see docs/benchmarks.md")
-        return root / name
+        shutil.unpack_archive(archive, folder := tmp_path_factory.mktemp("corpus"))
+        return folder / name
 
     return find

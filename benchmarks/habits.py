@@ -1,0 +1,177 @@
+"""Thirty days of mail for users who teach their filter imperfectly, with spamnb and with bogofilter."""
+
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from email.utils import formatdate
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from benchmarks.filters import Bogofilter, SpamnbLibrary
+from benchmarks.replaying import Letter, as_maildir, read_corpus
+from spamnb import Filter, train
+
+DAILY, DAYS = 50, 30
+OLD_HAM, UNNOTICED_SPAM = 2000, 10
+_FIRST_ARRIVAL, _INTERVAL = 1_700_000_000, 86_400 // DAILY
+
+
+class Place(NamedTuple):
+    folder: str
+    flags: str
+
+
+READ, UNREAD, JUNK, TRASH = Place("", "S"), Place("", ""), Place(".Junk", ""), Place(".Trash", "")
+
+
+class Habit(NamedTuple):
+    """What the user does with each kind of message on the morning after: one of its places, by chance."""
+
+    trains_nightly: bool = True
+    reports_mistakes: bool = False
+    good: Sequence[Place] = (READ,)
+    junked_good: Sequence[Place] = (READ,)
+    missed_spam: Sequence[Place] = (JUNK,)
+
+    def places(self, is_spam: bool, junked: bool) -> Sequence[Place]:
+        if is_spam:
+            return (JUNK,) if junked else self.missed_spam
+        return self.junked_good if junked else self.good
+
+
+HABITS = {
+    "frozen": Habit(trains_nightly=False),
+    "corrects": Habit(trains_nightly=False, reports_mistakes=True),
+    "tidy": Habit(),
+    "deletes": Habit(good=(*[READ] * 4, TRASH), missed_spam=(TRASH,)),
+    "careless": Habit(good=(READ, READ, UNREAD), junked_good=(JUNK,), missed_spam=(JUNK, READ, UNREAD)),
+}
+
+
+class Mailbox:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        for place in (READ, JUNK, TRASH):
+            as_maildir(root / place.folder, [])
+
+    def put(self, turn: int, letter: Letter, place: Place) -> Path:
+        path = self.root / place.folder / "cur" / f"{_arrival(turn)}.{turn}.habits:2,{place.flags}"
+        path.write_bytes(letter.data)
+        return path
+
+    def move(self, path: Path, place: Place) -> Path:
+        return path.rename(self.root / place.folder / "cur" / f"{path.name.split(':')[0]}:2,{place.flags}")
+
+
+class SpamnbUser(SpamnbLibrary):
+    """It is only ever shown the folders, and sees for itself what was moved."""
+
+    def start(self, mailbox: Mailbox) -> None:
+        train(self.model, [mailbox.root])
+
+    def night(self, mailbox: Mailbox, verdicts: dict[Path, str]) -> None:
+        self.start(mailbox)
+
+    def report(self, path: Path, is_spam: bool) -> None:
+        with Filter.open(self.model) as model:
+            model.learn(path.read_bytes(), "spam" if is_spam else "ham")
+
+    def refiled(self, path: Path, is_spam: bool, verdict: str) -> None:
+        pass
+
+
+class BogofilterUser(Bogofilter):
+    """It cannot follow folders. So, as with -u, it learns the verdicts it was sure of, and each move."""
+
+    def start(self, mailbox: Mailbox) -> None:
+        self.learn(mailbox.root, mailbox.root / JUNK.folder)
+
+    def night(self, mailbox: Mailbox, verdicts: dict[Path, str]) -> None:
+        self.register("-n", *(path for path in verdicts if verdicts[path] == "ham"))
+        self.register("-s", *(path for path in verdicts if verdicts[path] == "spam"))
+
+    def report(self, path: Path, is_spam: bool) -> None:
+        self.register("-s" if is_spam else "-n", path)
+
+    def refiled(self, path: Path, is_spam: bool, verdict: str) -> None:
+        if verdict != "unsure":
+            self.register("-S" if verdict == "spam" else "-N", path)
+        self.report(path, is_spam)
+
+
+def _arrival(turn: int) -> int:
+    return _FIRST_ARRIVAL + turn * _INTERVAL
+
+
+def _redelivered(turn: int, letter: Letter) -> Letter:
+    received = f"Received: by mail.example.net; {formatdate(_arrival(turn))}\n"
+    return letter._replace(data=received.encode() + letter.data)
+
+
+def _inherited(past: Sequence[Letter], junk: int, chance: random.Random) -> dict[int, Place]:
+    """What is left of the past: much good mail, the latest spam in Junk, and some that was never noticed."""
+    spam = [turn for turn, letter in enumerate(past) if letter.is_spam]
+    ham, expired = sorted(set(range(len(past))) - set(spam)), spam[:-junk]
+    unnoticed = chance.sample(expired, min(UNNOTICED_SPAM, len(expired)))
+    return dict.fromkeys(ham[-OLD_HAM:] + unnoticed, READ) | dict.fromkeys(spam[-junk:], JUNK)
+
+
+def simulate(
+    kind: type[SpamnbUser | BogofilterUser], habit: Habit, letters: Sequence[Letter], junk: int, days: int
+) -> Counter[tuple[bool, str]]:
+    """How many messages, by whether they are spam, got each verdict. The days start halfway through."""
+    begin = max(len(letters) - days * DAILY, 0) // 2
+    letters = [_redelivered(turn, letter) for turn, letter in enumerate(letters[: begin + days * DAILY])]
+    chance, outcomes = random.Random(0), Counter()
+    inherited = _inherited(letters[:begin], junk, chance)
+    if len(set(inherited.values())) < 2:
+        raise click.ClickException(f"too little mail: {days} days need good mail and spam before them")
+    with tempfile.TemporaryDirectory() as home:
+        mailbox, user = Mailbox(Path(home, "Maildir")), kind(Path(home, "filter"))
+        for turn, place in inherited.items():
+            mailbox.put(turn, letters[turn], place)
+        user.start(mailbox)
+        for dawn in range(begin, len(letters), DAILY):
+            today = dict(enumerate(letters[dawn : dawn + DAILY], dawn))
+            judged = user.judge(as_maildir(Path(home, str(dawn)), ((n, it.data) for n, it in today.items())))
+            verdicts = {
+                mailbox.put(turn, letter, JUNK if found.junked else UNREAD): found.verdict
+                for turn, letter in today.items()
+                for found in [judged[str(turn)]]
+            }
+            if habit.trains_nightly:
+                user.night(mailbox, verdicts)
+            for (path, verdict), (_, is_spam) in zip(verdicts.items(), today.values(), strict=True):
+                outcomes[is_spam, verdict] += 1
+                junked = verdict == "spam"
+                place = chance.choice(habit.places(is_spam, junked))
+                moved = mailbox.move(path, place)
+                if habit.reports_mistakes and junked != is_spam:
+                    user.report(moved, is_spam)
+                if habit.trains_nightly and junked != (place == JUNK):
+                    user.refiled(moved, is_spam, verdict)
+    return outcomes
+
+
+@click.command(help=__doc__)
+@click.argument("corpora", nargs=-1, required=True, type=click.Path(exists=True))
+@click.option("--habit", "names", multiple=True, type=click.Choice(list(HABITS)), help="Default: all.")
+@click.option("--junk", default=60, type=click.IntRange(min=1), help="Spams in Junk at first. Default: 60.")
+@click.option("--days", default=DAYS, type=click.IntRange(min=1), help=f"Default: {DAYS}.")
+def main(corpora: tuple[str, ...], names: tuple[str, ...], junk: int, days: int) -> None:
+    mail = [read_corpus(corpus) for corpus in corpora]
+    print("| habit | filter | spam missed | good mail junked | good mail unsure |\n|---|---|--:|--:|--:|")
+    for name in names or HABITS:
+        for kind in (kind for kind in (SpamnbUser, BogofilterUser) if kind.is_installed()):
+            total = sum((simulate(kind, HABITS[name], letters, junk, days) for letters in mail), Counter())
+            spam = sum(count for (is_spam, _), count in total.items() if is_spam)
+            missed, junked = spam - total[True, "spam"], total[False, "spam"]
+            cells = f"{missed} of {spam}", f"{junked} of {total.total() - spam}", total[False, "unsure"]
+            print("|", " | ".join(map(str, (name, kind.name, *cells))), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
