@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from spamnb.batch.workers import Workers
 from spamnb.mailboxes import Mail, Source, Survey, scan
 from spamnb.mailboxes.standing import Known
+from spamnb.mailboxes.types import CanOmit
 
 if TYPE_CHECKING:
     from spamnb.mailboxes.imap.login import Login
@@ -27,11 +28,14 @@ class Intake:
     login: "Login | None" = None
     progress: Progress = _unwatched
     survey: Survey = field(default_factory=Survey)
+    can_omit: CanOmit | None = None  # without it, mail on a server is downloaded whole
 
     def mails(
         self, sources: Sequence[Source], *, labelled: bool = True, known: Known | None = None
     ) -> Iterator[Mail]:
-        return scan(sources, self.survey, labelled=labelled, known=known, login=self.login)
+        return scan(
+            sources, self.survey, labelled=labelled, known=known, login=self.login, can_omit=self.can_omit
+        )
 
     def read(
         self, job: Callable[[list[Mail]], tuple[Result, list[tuple[str, str]]]], mails: Iterable[Mail]

@@ -12,7 +12,7 @@ from spamnb.mailboxes.local import LocalScan
 from spamnb.mailboxes.mail import Mail
 from spamnb.mailboxes.standing import Known
 from spamnb.mailboxes.tree import Inode, inode_of
-from spamnb.mailboxes.types import STDIN, Source, Survey, is_url
+from spamnb.mailboxes.types import STDIN, CanOmit, Source, Survey, is_url
 
 if TYPE_CHECKING:
     from spamnb.mailboxes.imap import Login
@@ -25,6 +25,7 @@ def scan(
     labelled: bool = True,
     known: Known | None = None,
     login: "Login | None" = None,
+    can_omit: CanOmit | None = None,
 ) -> Iterator[Mail]:
     """The messages of the sources, lazily and in a fixed order. The survey fills as they are taken.
 
@@ -37,7 +38,9 @@ def scan(
     def account(source: Source) -> Iterator[Mail]:
         from spamnb.mailboxes.imap import scan_account
 
-        return scan_account(source, survey, labelled=labelled, known=known, login=login, beside=sources)
+        return scan_account(
+            source, survey, labelled=labelled, known=known, login=login, beside=sources, can_omit=can_omit
+        )
 
     def messages_of(source: Source) -> Iterable[Mail]:
         if source.kind == "forgotten":

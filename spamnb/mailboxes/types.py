@@ -1,5 +1,6 @@
 """What goes into a scan, and what it says afterwards: the folder table and whatever could not be used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,9 @@ from spamnb.locks import GuardedFileError
 from spamnb.text import plural
 
 STDIN = "-"
+
+# Given a message up to some point in an attachment, and how many bytes of that remain: can they be left out?
+CanOmit = Callable[[bytes, int], bool]
 
 
 class Source(NamedTuple):

@@ -1,10 +1,19 @@
 """Reads a message as a mail client shows it: bytes to headers, visible text, arrival time and identity."""
 
 from spamnb.message.arrival import arrival_time
-from spamnb.message.digest import identity
+from spamnb.message.digest import former_identities, identity
 from spamnb.message.encoded_words import decode_header
 from spamnb.message.parsing import Message, parse
 from spamnb.message.views import View
 from spamnb.message.wrappers import original_of
 
-__all__ = ["Message", "View", "arrival_time", "decode_header", "identity", "original_of", "parse"]
+__all__ = [
+    "Message",
+    "View",
+    "arrival_time",
+    "decode_header",
+    "former_identities",
+    "identity",
+    "original_of",
+    "parse",
+]

@@ -17,6 +17,7 @@ from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
+from spamnb.training.identities import note_identities, omitting_for
 from spamnb.training.plan import KnownPlaces, Plan, plan_training
 from spamnb.training.report import TrainingReport
 from spamnb.training.sources import remember
@@ -53,6 +54,7 @@ def train(
             old, named, changes, intake, rebuild=rebuild, needs_mail=not (extended and losses)
         )
         settings, known = plan.settings, KnownPlaces(extended)
+        intake.can_omit = omitting_for(old)
         mails = (mail for mail in plan.mails(intake, known) if mail.label)
         corpus = _read(stack, mails, settings, intake, None if dry_run else path)
         if old and rebuild:
@@ -70,6 +72,7 @@ def train(
 
         report.known += known.count
         database = extended or _new_model(stack, path, old, settings, classes_for(labels))
+        note_identities(old or database, is_new=not old)
         if losses:
             with database.writing():
                 write_summary(database, read_summary(database)._replace(losses=losses))

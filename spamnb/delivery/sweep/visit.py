@@ -12,7 +12,15 @@ from spamnb.delivery.sweep.mailbox import Folder, Mailbox
 from spamnb.delivery.sweep.memory import Memory, Progress
 from spamnb.errors import DataError
 from spamnb.mailboxes.standing import Flags
-from spamnb.message import Message, arrival_time, decode_header, identity, original_of, parse
+from spamnb.message import (
+    Message,
+    arrival_time,
+    decode_header,
+    former_identities,
+    identity,
+    original_of,
+    parse,
+)
 
 # In a folder not seen before, so many of the last arrivals are searched for mail dragged out of Junk.
 LOOK_BACK = 200
@@ -120,4 +128,4 @@ def identity_in(fingerprint: str) -> str:
 
 
 def _identities_of(message: Message) -> list[bytes]:
-    return [identity(message)]
+    return [identity(message), *former_identities(message)]

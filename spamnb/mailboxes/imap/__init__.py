@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from spamnb.mailboxes.imap.login import Login
 from spamnb.mailboxes.mail import Mail
 from spamnb.mailboxes.standing import Known
-from spamnb.mailboxes.types import Source, Survey
+from spamnb.mailboxes.types import CanOmit, Source, Survey
 
 __all__ = ["Login", "scan_account"]
 
@@ -18,9 +18,10 @@ def scan_account(
     known: Known | None = None,
     login: Login | None = None,
     beside: Sequence[Source] = (),
+    can_omit: CanOmit | None = None,
 ) -> Iterator[Mail]:
     """Checks the URL, asks for the password and logs in at once. Messages are fetched as they are taken."""
     from spamnb.mailboxes.imap.scanning import AccountScan
 
     known = known or (lambda place, standing: False)
-    return iter(AccountScan(source, survey, labelled, known, login or Login(), beside))
+    return iter(AccountScan(source, survey, labelled, known, login or Login(), beside, can_omit))

@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from spamnb.errors import SpamnbError
+from spamnb.mailboxes.imap.abridging import WORTH_A_STEP, abridged, base64_sizes
 from spamnb.mailboxes.imap.client import Piece
 from spamnb.mailboxes.imap.failures import Dismissed, Refused
 from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.mail import MAX_MESSAGE_BYTES
-from spamnb.mailboxes.types import NotMailError, not_mail, too_large
+from spamnb.mailboxes.types import CanOmit, NotMailError, not_mail, too_large
 
 BATCH_BYTES = 8_000_000
 BATCH_MESSAGES = 600  # even scattered ten-digit UIDs then fit the 8 kB command line that RFC 7162 advises
 MOST_DISMISSALS, MOST_REFUSALS = 3, 20  # in a row; more is the server's trouble and not one message's
 
-Extent = Literal["whole", "header"]
+Extent = Literal["whole", "header"] | CanOmit
 
 _UID = re.compile(rb"(?i)[( ]UID (\d+)")
 _SIZE = re.compile(rb"(?i)RFC822\.SIZE (\d+)")
@@ -64,11 +67,33 @@ def _together(session: Session, selected: Selected, uids: Sequence[int], extent:
         return
     answers = _ask(session, selected, uids, "RFC822.SIZE")
     sizes = {uid: _size_in(text) for uid, (text, _) in answers if _SIZE.search(text)}
+    if extent != "whole":
+        large = {uid: size for uid, size in sizes.items() if WORTH_A_STEP < size <= MAX_MESSAGE_BYTES}
+        for message in _abridged(session, selected, large, extent):
+            del sizes[message.uid]
+            yield message
     for batch in batches([(uid, sizes[uid]) for uid in uids if uid in sizes]):
         if sizes[batch[0]] > MAX_MESSAGE_BYTES:
             yield Fetched(batch[0], fault=too_large(MAX_MESSAGE_BYTES))
         else:
             yield from _sections(session, selected, batch, "")
+
+
+def _abridged(
+    session: Session, selected: Selected, sizes: dict[int, int], can_omit: CanOmit
+) -> Iterator[Fetched]:
+    """Those of the messages that could be had without their bulk."""
+
+    def read(uid: int, offset: int, length: int) -> bytes:
+        answers = _ask(session, selected, [uid], f"BODY.PEEK[]<{offset}.{length}>")
+        return b"".join([data for each, (_, data) in answers if data and each == uid])
+
+    with suppress(Refused):
+        answers = _ask(session, selected, list(sizes), "INTERNALDATE BODYSTRUCTURE") if sizes else ()
+        texts = {uid: text for uid, (text, _) in answers if uid in sizes and base64_sizes(text)}
+        for uid, text in sorted(texts.items(), reverse=True):
+            if data := abridged(partial(read, uid), sizes[uid], base64_sizes(text), can_omit):
+                yield Fetched(uid, data, _arrival_in(text))
 
 
 def _sections(session: Session, selected: Selected, uids: Sequence[int], section: str) -> Iterator[Fetched]:

@@ -26,7 +26,7 @@ from spamnb.mailboxes.imap.url import folder_sources, parse_url
 from spamnb.mailboxes.labels.labeller import Decision
 from spamnb.mailboxes.mail import Mail, place_of
 from spamnb.mailboxes.standing import Flags, Known, Standing
-from spamnb.mailboxes.types import Folder, Remainder, Source, Survey, cause_of
+from spamnb.mailboxes.types import CanOmit, Folder, Remainder, Source, Survey, cause_of
 from spamnb.settings import SPAM
 
 FIRST_ROUND = 25  # messages of each label; each further round is twice as large
@@ -64,9 +64,11 @@ class AccountScan:
         known: Known,
         login: Login,
         beside: Sequence[Source] = (),
+        can_omit: CanOmit | None = None,
     ) -> None:
         self._url = parse_url(source.location)
         self._survey, self._labelled, self._known = survey, labelled, known
+        self._extent: Extent = can_omit or "whole"
         self._persistence = Persistence()
         with ExitStack() as on_failure:
             self._session = on_failure.enter_context(Session(self._url, login))
@@ -157,7 +159,7 @@ class AccountScan:
 
     def _fetch(self, reading: _Reading, uids: list[int]) -> Iterator[Mail]:
         assert reading.selected
-        extent: Extent = "header" if reading.decision.standing == Standing.SENT else "whole"
+        extent: Extent = "header" if reading.decision.standing == Standing.SENT else self._extent
         awaited = [uid for uid in uids if uid in reading.wanted]
         now, alone = time.time(), self._url.uid is not None
         for uid, data, arrival, fault in fetch(self._session, reading.selected, awaited, extent):
