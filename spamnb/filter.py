@@ -130,14 +130,14 @@ class Filter:
     def learn(self, message: bytes, label: str) -> bool:
         """Learn or relabel one message, as a correction. Tells whether that changed anything."""
         from spamnb.batch.corpus import read_copy, with_bags
-        from spamnb.training.reconcile import learn_messages
+        from spamnb.training.reconcile import Reconciler
 
         check_label(label)
         message = message_bytes(message)
         settings, report = self.summary.settings, TrainingReport()
         mail = Mail("-", label, "-", len(message), None, time.time(), alone=True)
         copies = with_bags([read_copy(mail, parse(message), settings)], settings)
-        learn_messages(self.database, settings, [copies], report)
+        Reconciler(self.database, settings, report).learn([copies])
         return report.changed
 
     def forget(self, message: bytes) -> bool:
@@ -166,7 +166,7 @@ class Filter:
             if correction := ledger.corrections([message_identity]).get(message_identity):
                 return Learned(correction.label, corrected=True)
             entry = ledger.find([message_identity]).get(message_identity)
-            return Learned(entry.label, corrected=False) if entry else None
+            return Learned(entry.label, corrected=False) if entry and entry.label else None
 
         return self.database.read(look_up)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -15,7 +16,20 @@ DEFAULT_ALPHA = {"weighted": 0.5, "multinomial": 1.0, "bernoulli": 1.0}
 METHODS = tuple(DEFAULT_ALPHA)
 FEATURE_SETS = ("words", "phrases", "all")
 TERM_WEIGHTS = ("count", "binary", "tfidf", "bm25")
+PRIORS = ("smoothed", "counted")
+# Of each class, the default method keeps so many of the latest messages, whatever their weight.
+RECENT = 1000
 _LARGEST_AMOUNT = 1e12
+
+
+class Credence(IntEnum):
+    """How far a message's label is believed, least first. Models store these numbers."""
+
+    UNREAD = 0  # it lies unread in the inbox
+    READ = 1  # it lies in the inbox
+    FILED = 2  # it lies in Junk or in a folder of the user's, or was answered or flagged
+    MOVED = 3  # the user moved or marked this very message
+    CORRECTED = 4  # the user named this very message, which people do only for mistakes
 
 
 def check_label(label: object) -> None:
@@ -48,6 +62,7 @@ class Settings(NamedTuple):
     stopwords: bool = False
     stem: str = "none"
     term_weight: str = "count"
+    prior: str = "smoothed"
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """These settings with some replaced. Another method brings its own defaults."""
@@ -60,6 +75,7 @@ class Settings(NamedTuple):
         implied: dict[str, Any] = {"m_estimate": 0.0} if "alpha" in changes else {}
         if method != self.method:
             implied |= {"alpha": DEFAULT_ALPHA.get(method), "term_weight": "count"}
+            implied |= {"prior": "smoothed"} if method == "weighted" else {}
         settings = self._replace(**{**implied, **changes})
         settings._check()
         return settings
@@ -99,6 +115,11 @@ class Settings(NamedTuple):
         return self.term_weight in ("tfidf", "bm25")
 
     @property
+    def keeps_recent(self) -> bool:
+        """Whether recent messages are kept, to be weighed again when labels change."""
+        return self.method == "weighted" and not self.needs_all_mail
+
+    @property
     def keeps_histogram(self) -> bool:
         return self.method == "bernoulli" and not self.m_estimate
 
@@ -114,7 +135,8 @@ class Settings(NamedTuple):
         return None
 
     def _check(self) -> None:
-        for name, choices in (("method", METHODS), ("features", FEATURE_SETS), ("term_weight", TERM_WEIGHTS)):
+        offered = {"method": METHODS, "features": FEATURE_SETS, "term_weight": TERM_WEIGHTS, "prior": PRIORS}
+        for name, choices in offered.items():
             if getattr(self, name) not in choices:
                 raise UsageError(f"{self.option(name)} is not one of: {', '.join(choices)}")
         for name in ("alpha", "m_estimate", "top_features"):
@@ -122,6 +144,8 @@ class Settings(NamedTuple):
                 raise UsageError(f"{self.option(name)} must be zero or more")
         if self.term_weight != "count" and self.method != "multinomial":
             raise UsageError(f"{self.option('term_weight')} needs --method multinomial")
+        if self.prior != "smoothed" and self.method == "weighted":
+            raise UsageError(f"{self.option('prior')} needs --method multinomial or bernoulli")
 
 
 def _typed(name: str, value: Any) -> Any:

@@ -5,6 +5,7 @@ A token is a 53-bit key. Its top bits name its group: tokens of one kind, which 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -13,7 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamnb.bayes.arrays import Flags, Ints, bounds_of, run_starts, span_positions, unique_inverse
-from spamnb.bayes.groups import GROUPS
+
+
+class Group(IntEnum):
+    WORD = 0
+    PAIR = 1
+    OPENING = 2
+    PUNCTUATION = 3
+    ROUTE = 4
+    HEADER = 5
+
+
+GROUPS = len(Group)
+# Each feature set is the first so many groups.
+GROUPS_OF = {"words": 1, "phrases": 2, "all": GROUPS}
 
 HASH_BITS = 50
 KEY_BITS = HASH_BITS + 3
@@ -89,8 +103,13 @@ class Bags:
         return self._select(span, self.sizes[start:stop])
 
     def take(self, rows: Ints) -> "Bags":
-        sizes = self.sizes[rows]
-        return self._select(span_positions(self.bounds[rows * GROUPS], sizes.sum(axis=1)), sizes)
+        starts, stops = self.bounds[rows * GROUPS].tolist(), self.bounds[(rows + 1) * GROUPS].tolist()
+
+        def gathered(values: Ints) -> Ints:
+            return np.concatenate([values[:0], *map(values.__getitem__, map(slice, starts, stops))])
+
+        counts = None if self.counts is None else gathered(self.counts)
+        return Bags(gathered(self.tokens), counts, self.sizes[rows])
 
     def keep(self, wanted: Flags) -> "Bags":
         """The same messages, with only the wanted tokens."""

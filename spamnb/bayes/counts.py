@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import GROUP_EDGES, HASH_BITS, Bags
-from spamnb.bayes.groups import GROUPS
+from spamnb.bayes.arrays import Ints
+from spamnb.bayes.bags import GROUP_EDGES, GROUPS, HASH_BITS, Bags
 
 
 @dataclass
@@ -16,10 +15,7 @@ class Totals:
     messages: Ints  # (classes,)
     amounts: Ints  # (classes, groups)
     vocabulary: Ints  # (groups,): tokens with any count
-    absence: Floats  # (classes,), Bernoulli: the log-likelihood of a message with no known token
-    # (classes, highest count + 1), Bernoulli: how many tokens have each count. Gives absence.
-    histogram: Ints | None = None
-    mean_length: float = 0.0  # BM25: the tokens in an average training message
+    histogram: Ints | None = None  # (classes, highest count + 1), Bernoulli: how many tokens have each count
 
     @classmethod
     def empty(cls, classes: int, *, histogram: bool) -> "Totals":
@@ -27,12 +23,11 @@ class Totals:
             np.zeros(classes, np.int64),
             np.zeros((classes, GROUPS), np.int64),
             np.zeros(GROUPS, np.int64),
-            np.zeros(classes),
             np.zeros((classes, 1), np.int64) if histogram else None,
         )
 
     def add_classes(self, more: int) -> None:
-        self.messages, self.absence = np.pad(self.messages, (0, more)), np.pad(self.absence, (0, more))
+        self.messages = np.pad(self.messages, (0, more))
         self.amounts = np.pad(self.amounts, ((0, more), (0, 0)))
         if self.histogram is not None:
             self.histogram = np.pad(self.histogram, ((0, more), (0, 0)))
@@ -45,6 +40,7 @@ class Counts:
     keys: Ints  # sorted
     table: Ints  # (classes, keys)
     totals: Totals
+    documents: Ints | None = None  # (keys,), TF-IDF and BM25: how many training messages hold each token
 
     def add(self, bags: Bags, labels: Ints, weights: Ints) -> None:
         """Add each message to its class, so many times. A negative weight takes it out."""
@@ -55,15 +51,16 @@ class Counts:
         np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
         self.retally(self.keys[touched], before, self.table.take(touched, axis=1))
 
-    def add_one(self, tokens: Ints, sizes: Ints, label: int, weight: int) -> Ints:
-        """The short way for one message of the weighted method. Gives its tokens' new counts."""
-        seen = self.table.take(tokens, axis=1)
-        new = tokens[np.bitwise_or.reduce(seen) == 0]
-        self.totals.vocabulary += np.bincount(self.keys.take(new) >> HASH_BITS, minlength=GROUPS)
-        self.totals.amounts[label] += sizes * weight
-        seen[label] += weight
-        self.table[label][tokens] = seen[label]
-        return seen
+    def add_few(self, bags: Bags, labels: Ints, weights: Ints) -> None:
+        """As add(), for a few messages among many keys, without repeats, negative weights or a histogram."""
+        bounds, new = bags.bounds[::GROUPS].tolist(), [bags.tokens[:0]]
+        for row in weights.nonzero()[0].tolist():
+            tokens, label = bags.tokens[bounds[row] : bounds[row + 1]], labels[row]
+            seen = self.table.take(tokens, axis=1)
+            new.append(tokens[np.bitwise_or.reduce(seen) == 0])
+            self.table[label][tokens] = seen[label] + weights[row]
+        self.totals.vocabulary += np.bincount(self.keys[np.concatenate(new)] >> HASH_BITS, minlength=GROUPS)
+        np.add.at(self.totals.amounts, labels, bags.sizes * weights[:, None])
 
     def retally(self, keys: Ints, before: Ints, after: Ints) -> None:
         """Bring the totals up to date with a change in the counts of some sorted keys."""

@@ -5,6 +5,11 @@ import numpy as np
 from spamnb.bayes.arrays import Floats, Ints
 
 
+def logistic(log_odds: Floats) -> Floats:
+    probability: Floats = (1 + np.tanh(log_odds / 2)) / 2
+    return probability
+
+
 def log_posterior(logits: Floats) -> Floats:
     """Scores shaped (messages, classes), normalised to log-probabilities."""
     normalised: Floats = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)

@@ -1,9 +1,11 @@
 """Chooses the tokens that say most about the class."""
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
-from spamnb.bayes.arrays import Flags, Floats, Ints
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.bags import GROUPS, Bags
 
 
 def mutual_information(present: Ints, messages: Ints) -> Floats:
@@ -18,9 +20,11 @@ def mutual_information(present: Ints, messages: Ints) -> Floats:
     return information
 
 
-def most_informative(present: Ints, messages: Ints, limit: int) -> Flags:
-    """Marks the best tokens among those that occur. Ties go to the earlier token."""
+def most_informative(bags: Bags, labels: Ints, keys: int, limit: int) -> Bags:
+    """The bags with only the best tokens among those that occur. Ties go to the earlier token."""
+    holds = csr_array((np.ones_like(bags.tokens), bags.tokens, bags.bounds[::GROUPS]), (len(bags), keys))
+    belongs = np.eye(labels.max() + 1, dtype=np.int64)[labels]
+    present = belongs.T @ holds
     seen = np.flatnonzero(present.any(axis=0))
-    chosen = np.zeros(present.shape[1], np.bool_)
-    chosen[seen[np.argsort(-mutual_information(present[:, seen], messages), kind="stable")[:limit]]] = True
-    return chosen
+    ranked = seen[np.argsort(-mutual_information(present[:, seen], belongs.sum(axis=0)), kind="stable")]
+    return bags.keep(np.isin(bags.tokens, ranked[:limit]))

@@ -24,7 +24,11 @@ def command(model_path: str | None, as_json: bool) -> None:
     with closing(Database(path)) as database:
         ledger = Ledger(database)
         summary, sources, arrivals = database.read(
-            lambda: (read_summary(database), ledger.sources(), ledger.arrival_range())
+            lambda: (
+                read_summary(database),
+                ledger.sources(),
+                ledger.arrival_range(read_summary(database).classes),
+            )
         )
     messages = dict(zip(summary.classes, summary.messages, strict=True))
     days = [time.strftime("%Y-%m-%d", time.gmtime(moment)) for moment in arrivals or ()]

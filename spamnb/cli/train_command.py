@@ -80,10 +80,14 @@ def _outcome(report: TrainingReport) -> str:
     parts = [f"Learned {learned or 'nothing new'}"]
     if report.relabelled:
         parts.append(f"relabelled {report.relabelled:,}")
+    if report.withdrawn:
+        parts.append(f"took back {report.withdrawn:,} that you deleted soon after they came")
     if report.known:
         parts.append(f"{report.known:,} known already")
     if report.overruled:
         parts.append(f"{plural(report.overruled, 'message')} left as you corrected")
+    if report.held_back:
+        parts.append(f"held back {plural(report.held_back, 'unread message')} that may be spam")
     return "; ".join(parts) + "."
 
 
@@ -91,6 +95,8 @@ def _as_json(report: TrainingReport) -> dict[str, object]:
     return {
         "learned": report.learned,
         "relabelled": report.relabelled,
+        "withdrawn": report.withdrawn,
+        "held_back": report.held_back,
         "known": report.known,
         "overruled": report.overruled,
         "disputed": [{"sources": copies, "label": label} for copies, label in report.disputed],

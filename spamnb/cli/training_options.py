@@ -9,7 +9,7 @@ import click
 from spamnb.cli.options import PATH, FiniteFloat
 from spamnb.mailboxes import Source
 from spamnb.mailboxes.labels.classes import class_name
-from spamnb.settings import FEATURE_SETS, HAM, METHODS, SPAM, TERM_WEIGHTS, Settings
+from spamnb.settings import FEATURE_SETS, HAM, METHODS, PRIORS, SPAM, TERM_WEIGHTS, Settings
 
 Command = Callable[..., Any]
 
@@ -97,6 +97,11 @@ _SETTINGS = {
     ),
     "term_weight": click.option(
         "--term-weight", type=_choice(TERM_WEIGHTS), help="Multinomial: how a token counts. Default: count."
+    ),
+    "prior": click.option(
+        "--prior",
+        type=_choice(PRIORS),
+        help="Textbook methods: whether one is added to each class's messages. Default: smoothed.",
     ),
 }
 

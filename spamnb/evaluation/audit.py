@@ -54,7 +54,13 @@ def _suspect(data: Dataset, row: int, logits: Floats) -> Suspect:
     probability = float(np.exp(-np.logaddexp(0, -doubt)))
     sender = decode_header(message.sender)
     return Suspect(
-        message.source, message.label, data.classes[rival], probability, doubt, sender, message.subject
+        message.source,
+        data.classes[label[0]],
+        data.classes[rival],
+        probability,
+        doubt,
+        sender,
+        message.subject,
     )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from spamnb.batch.corpus import Copy, Corpus
 from spamnb.batch.intake import Intake
+from spamnb.bayes import empty_model
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.groups import GROUPS_OF
-from spamnb.bayes.model import Model
+from spamnb.bayes.bags import GROUPS_OF, HASH_BITS, Bags
+from spamnb.bayes.model import Lessons, Model
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail
@@ -25,6 +25,7 @@ class Dataset:
     classes: tuple[str, ...]
     messages: list[Copy]  # without their bags
     labels: Ints
+    credences: Ints
     arrivals: Floats
     keys: Ints  # of all the mail; a model knows only those that it has counted
     bags: Bags
@@ -47,9 +48,14 @@ class Dataset:
             return self.bags.between(rows[0], rows[-1] + 1)
         return self.bags.take(rows)
 
+    def lessons(self, rows: Ints) -> Lessons:
+        return Lessons(self.bags_at(rows), self.labels[rows], self.credences[rows])
+
     def fit(self, rows: Ints) -> Model:
         """The model that train would make of these messages."""
-        return Model.fit(self.settings, len(self.classes), self.keys, self.bags_at(rows), self.labels[rows])
+        model = empty_model(self.settings, self.classes, self.keys)
+        model.fit(self.lessons(rows))
+        return model
 
     def narrowed(self, settings: Settings) -> "Dataset":
         """As if it had been read with these settings, which may ask for fewer features or no counts."""
@@ -65,7 +71,7 @@ class Dataset:
 def read_dataset(setup: Setup, intake: Intake) -> Dataset:
     settings, corrections = setup.settings, setup.corrections or {}
     file_times: set[float] = set()
-    messages, packed, duplicates = [], [], 0
+    messages, labels, credences, packed, duplicates = [], [], [], [], 0
     with Corpus(_mails(setup, intake, file_times), settings, intake) as corpus:
         for chunk in corpus.chunks():
             for copies in chunk:
@@ -74,14 +80,16 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
                 if ruling.disputed:
                     cause = f"also found as {ruling.label}, and taken as that"
                     intake.survey.problems += [
-                        (copy.source, cause) for copy in copies if copy.label != ruling.label
+                        (copy.source, cause) for copy in copies if copy.label not in (None, ruling.label)
                     ]
-                if label := ruling.label:
-                    filed = next((copy for copy in copies if copy.label == label), first)
+                if (label := ruling.label) and (read := [copy for copy in copies if copy.label]):
+                    filed = next((copy for copy in read if copy.label == label), read[0])
                     messages.append(filed._replace(label=label, arrival=first.arrival, bag=b""))
-                    packed.append(first.bag)
-                    duplicates += len(copies) - 1
-    classes = _classes({message.label for message in messages}, intake)
+                    labels.append(label)
+                    credences.append(ruling.credence)
+                    packed.append(read[0].bag)
+                    duplicates += len(read) - 1
+    classes = _classes(set(labels), intake)
     number_of = {name: number for number, name in enumerate(classes)}
     bags = Bags.unpack(packed, counted=settings.counts_repeats)
     del packed
@@ -89,7 +97,8 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
         settings,
         classes,
         messages,
-        np.array([number_of[message.label] for message in messages], np.int64),
+        np.array([number_of[label] for label in labels], np.int64),
+        np.array(credences, np.int64),
         np.array([message.arrival for message in messages]),
         *bags.indexed(),
         duplicates,
@@ -99,7 +108,7 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
 
 def _mails(setup: Setup, intake: Intake, file_times: set[float]) -> Iterator[Mail]:
     """Also collects the arrival times that would show a message to have no date."""
-    for mail in (mail for mail in intake.mails(setup.sources) if mail.label):
+    for mail in intake.mails(setup.sources):
         if mail.alone and setup.corrections is not None:
             mail = mail._replace(alone=False)  # the user is not naming it now
         if mail.stamp is None and mail.order is None:

@@ -10,8 +10,9 @@ from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Source
 from spamnb.settings import Settings
 from spamnb.store.database import Database
+from spamnb.store.entries import Correction
 from spamnb.store.files import model_path
-from spamnb.store.ledger import Correction, Ledger
+from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary
 from spamnb.training.plan import remembered_sources, with_remembered_labels
 

@@ -8,8 +8,7 @@ from itertools import islice
 from spamnb.batch.corpus import Copy
 from spamnb.batch.intake import Intake
 from spamnb.batch.reading import read_bags
-from spamnb.bayes.bags import HASH_BITS
-from spamnb.bayes.groups import Group
+from spamnb.bayes.bags import HASH_BITS, Group
 from spamnb.errors import SpamnbError
 from spamnb.features.tokens import Tokens, texts_of
 from spamnb.mailboxes import Source

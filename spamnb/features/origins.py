@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spamnb.bayes.groups import Group
+from spamnb.bayes.bags import Group
 
 
 class Origin(NamedTuple):

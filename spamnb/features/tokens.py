@@ -9,8 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from spamnb.bayes.arrays import Ints, span_positions
-from spamnb.bayes.bags import HASH_BITS, KEY_BITS, Bags
-from spamnb.bayes.groups import Group
+from spamnb.bayes.bags import HASH_BITS, KEY_BITS, Bags, Group
 from spamnb.features.headers import header_texts
 from spamnb.features.language import word_reducer
 from spamnb.features.links import hosts_of

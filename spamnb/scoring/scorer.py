@@ -9,8 +9,8 @@ from spamnb.batch.reading import BatchBags
 from spamnb.bayes.arrays import Floats, Ints, bounds_of
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.bayes.decision import strongest_rival
-from spamnb.bayes.groups import POOL_OF_GROUP
 from spamnb.bayes.model import Model
+from spamnb.bayes.weighted.score import POOL_OF_GROUP
 from spamnb.errors import TemporaryError
 from spamnb.results import Evidence, Share, Verdict
 from spamnb.scoring.verdicts import decide, loss_matrix

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.calibration import HANDFUL
 from spamnb.bayes.decision import cost_matrix, least_loss, log_odds, log_posterior
+from spamnb.bayes.weighted.calibrate import FEW
 from spamnb.errors import UsageError
 from spamnb.settings import DEFAULT_COST, SPAM_CLASSES, UNSURE, Settings
 from spamnb.store.summary import Losses
@@ -57,7 +57,7 @@ def decide(
     reported = choices = least_loss(probabilities, losses)
     if tuple(classes) == SPAM_CLASSES:
         reported = np.ones_like(choices)
-        novice = settings.method == "weighted" and messages.sum(axis=-1) < HANDFUL
+        novice = settings.method == "weighted" and messages.sum(axis=-1) < FEW
         choices = np.where(np.where(choices == 1, novice, logits[:, 1] >= logits[:, 0]), UNDECIDED, choices)
     choices = np.where(np.count_nonzero(messages, axis=-1) < 2, UNDECIDED, choices)
     return Decisions(choices, reported, log_odds(logits, reported), probabilities)

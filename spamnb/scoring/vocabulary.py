@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.estimators import count_unit, estimate
-from spamnb.bayes.groups import GROUPS, Group
+from spamnb.bayes.bags import HASH_BITS, Group
 from spamnb.features.language import word_reducer
 from spamnb.features.normalise import normalise
 from spamnb.features.words import PLAIN, Words
@@ -59,18 +57,14 @@ def look_up(database: Database, texts: Sequence[str]) -> list[Word]:
 
 def _weigh(summary: Summary, keys: Ints, columns: Ints) -> tuple[Ints, Floats]:
     """The likeliest class for one occurrence of each word, and its lead over the next."""
-    sizes = np.zeros((1, GROUPS), np.int64)
-    sizes[0, Group.WORD] = len(keys)
-    each_once = Bags(np.arange(len(keys)), None, sizes)
-    estimates = estimate(summary.settings, model_of(summary, keys, columns).counts, each_once)
-    likelihoods = estimates.by_token(keys >> HASH_BITS)
+    likelihoods = model_of(summary, keys, columns).likelihoods(np.arange(len(keys)))
     two_likeliest = np.sort(likelihoods, axis=0)[-2:]
     return likelihoods.argmax(axis=0), two_likeliest[-1] - two_likeliest[0]
 
 
 def _described(summary: Summary, spellings: list[bytes], keys: Ints, columns: Ints) -> list[Word]:
     favoured, weights = _weigh(summary, keys, columns)
-    classes, unit = summary.classes, count_unit(summary.settings)
+    classes, unit = summary.classes, model_of(summary, keys, columns).unit
     counts = columns[: len(classes)] if unit == 1 else columns[: len(classes)] / unit
     rows = zip(spellings, favoured.tolist(), weights.tolist(), counts.T.tolist(), strict=True)
     return [

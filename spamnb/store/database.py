@@ -129,6 +129,17 @@ class Database:
     def put(self, name: str, value: bytes) -> None:
         self.sql.execute("REPLACE INTO properties VALUES (?, ?, ?)", (name, zlib.crc32(value), value))
 
+    def format(self) -> int:
+        version: int = self.sql.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise DataError(
+                f"the model {self.path} has format {version}, from a newer spamnb; "
+                f"this one reads up to format {FORMAT_VERSION}, so upgrade it"
+            )
+        if version < 1:
+            raise self.damaged(f"no spamnb has written format {version}")
+        return version
+
     def damaged(self, cause: str) -> DataError:
         return DataError(
             f"the model {self.path} is damaged ({cause}); restore a backup, or move it away and train again"
@@ -226,12 +237,7 @@ class Database:
     def _check_format(self) -> None:
         if self.sql.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise self._foreign()
-        version = self.sql.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise DataError(
-                f"the model {self.path} has format {version}, from a newer spamnb; "
-                f"this one reads up to format {FORMAT_VERSION}, so upgrade it"
-            )
+        self.format()
 
     def _file(self) -> os.stat_result:
         try:

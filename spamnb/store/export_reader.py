@@ -3,12 +3,13 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from spamnb.errors import DataError
 from spamnb.features import FEATURE_VERSION
 from spamnb.store.exporting import EXPORT_VERSION
+from spamnb.store.migration import message_from_1, summary_from_1
 
 Record = dict[str, Any]
 
@@ -21,15 +22,15 @@ _FORMS: dict[str, dict[str, Any]] = {
     "token": {"key": int, "counts": [int], "word": _TEXT_OR_NULL},
     "message": {
         "identity": str,
-        "label": str,
+        "label": _TEXT_OR_NULL,
         "arrival": float,
-        "trusted": bool,
+        "credence": str,
         "weight": int,
-        "held_out": [(float, None)],
-        "places": [str],
+        "copies": [{"place": str, "home": int, "standing": str}],
         "tokens": ([int], None),
         "repeats": ([int], None),
     },
+    "words": {"words": str},
     "correction": {"identity": str, "label": _TEXT_OR_NULL, "filed": bool},
     "note": {"notebook": str, "name": str, "value": str},
     "end": {"sha256": str},
@@ -52,6 +53,11 @@ class ExportReader:
             self.check(self.heading, {field: int})
             if self.heading[field] > newest:
                 raise self.refusal(f"{field} is {self.heading[field]}, from a newer spamnb; upgrade this one")
+            if not self.heading[field]:
+                raise self.refusal(f"no spamnb has written {field} 0")
+        self._is_version_1 = self.heading["spamnb_export"] == 1
+        if self._is_version_1:
+            self.heading = self._converted(summary_from_1, self.heading)
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
         while line := self._next_line():
@@ -59,6 +65,8 @@ class ExportReader:
             kind = str(record.get("type"))
             if kind not in _FORMS:
                 raise self.refusal(f"the type {kind[:40]} has no place here")
+            if kind == "message" and self._is_version_1:
+                record = self._converted(message_from_1, record)
             self.check(record, _FORMS[kind])
             if kind == "end":
                 return self._finish(record["sha256"])
@@ -73,6 +81,12 @@ class ExportReader:
 
     def refusal(self, cause: str) -> DataError:
         return DataError(f"{self._name}, line {max(self.line, 1)}: {cause}")
+
+    def _converted(self, convert: Callable[[Record], Record], record: Record) -> Record:
+        try:
+            return convert(record)
+        except (LookupError, TypeError):
+            raise self.refusal("this is not a valid line of a version 1 export") from None
 
     def _finish(self, checksum: str) -> None:
         if checksum != self._digest.hexdigest():

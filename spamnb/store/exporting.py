@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +12,11 @@ import numpy as np
 from spamnb.bayes.bags import Bags
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.locks import is_guarded
+from spamnb.mailboxes import Standing
+from spamnb.settings import Credence
 from spamnb.store.database import Database
-from spamnb.store.ledger import Entry, Ledger, unpack_places
+from spamnb.store.entries import OUTVOTED, Entry, unpack_filings
+from spamnb.store.ledger import Ledger
 from spamnb.store.lexicon import Lexicon
 from spamnb.store.log import SIDE_FILES
 from spamnb.store.schema import APPLICATION_ID
@@ -22,7 +24,8 @@ from spamnb.store.scratch import scratch_path
 from spamnb.store.summary import Summary, read_summary
 from spamnb.store.tokens import TokenTable
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
+STANDINGS = {OUTVOTED: "outvoted"} | {standing.value: standing.name.lower() for standing in Standing}
 
 _TOKENS_AT_ONCE = 50_000
 _APPLICATION_ID_AT = slice(68, 72)
@@ -84,8 +87,9 @@ def _records(database: Database) -> Iterator[dict[str, Any]]:
         for location, label, kind in ledger.sources():
             yield {"type": "source", "location": location, "label": label, "kind": kind}
         yield from _tokens(database, summary)
-        for entry, bag in ledger.entries_with_bags():
-            yield _message(entry, bag, summary)
+        for entry in ledger.entries():
+            yield _message(entry, ledger.bags([entry])[0], summary)
+        yield from _uncounted_words(database, summary)
         for identity, (label, filed) in sorted(ledger.corrections().items()):
             yield {"type": "correction", "identity": identity.hex(), "label": label, "filed": filed}
     except (TypeError, ValueError, AttributeError):
@@ -105,17 +109,27 @@ def _tokens(database: Database, summary: Summary) -> Iterator[dict[str, Any]]:
                 yield record
 
 
+def _uncounted_words(database: Database, summary: Summary) -> Iterator[dict[str, Any]]:
+    """Those of messages that have no weight now, and may get some."""
+    for keys, spellings in Lexicon(database).in_order():
+        counted = TokenTable(database, summary.width).load(keys).sum(axis=0).tolist()
+        if words := [word for word, has_count in zip(spellings, counted, strict=True) if not has_count]:
+            yield {"type": "words", "words": b" ".join(words).decode(errors="surrogateescape")}
+
+
 def _message(entry: Entry, bag: bytes | None, summary: Summary) -> dict[str, Any]:
-    scores = np.frombuffer(entry.held_out, "<f4").tolist()
+    copies = [
+        {"place": place.to_bytes(8, signed=True).hex(), "home": home, "standing": STANDINGS[standing]}
+        for place, home, standing in unpack_filings(entry.filings)
+    ]
     record = {
         "type": "message",
         "identity": entry.identity.hex(),
         "label": entry.label,
         "arrival": entry.arrival,
-        "trusted": bool(entry.trusted),
+        "credence": Credence(entry.credence).name.lower(),
         "weight": entry.weight,
-        "held_out": [None if math.isnan(score) else score for score in scores],
-        "places": [place.to_bytes(8, signed=True).hex() for place in unpack_places(entry.places)],
+        "copies": copies,
     }
     if bag:
         bags = Bags.unpack([bag], counted=summary.settings.counts_repeats)

@@ -2,26 +2,29 @@
 
 import os
 import sqlite3
+import struct
 from typing import IO
 
 import numpy as np
 
-from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.groups import GROUPS
+from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
 from spamnb.errors import UsageError
 from spamnb.features.language import check_language
-from spamnb.settings import Settings
+from spamnb.features.words import Words
+from spamnb.settings import Credence, Settings
 from spamnb.store.database import Database
+from spamnb.store.entries import Correction, Entry, Filing, pack_filings
 from spamnb.store.export_reader import ExportReader, Record, form_of
-from spamnb.store.exporting import exported_fields
+from spamnb.store.exporting import STANDINGS, exported_fields
 from spamnb.store.files import draft_of
-from spamnb.store.ledger import Correction, Entry, Ledger, pack_places
+from spamnb.store.ledger import Ledger
 from spamnb.store.lexicon import Lexicon, shelved
 from spamnb.store.models import NO_KEYS, create_model, load_for_change, model_of, save_totals
 from spamnb.store.summary import Summary, read_summary
 from spamnb.store.tokens import TokenTable, record_type
 
 _TOKENS_AT_ONCE = 50_000
+_STANDING_NAMED = {name: standing for standing, name in STANDINGS.items()}
 
 
 def import_model(file: IO[str], name: str, path: str, *, replace: bool = False) -> Summary:
@@ -71,7 +74,7 @@ class _Builder:
                 getattr(self, f"_add_{kind}")(record)
             except sqlite3.IntegrityError:
                 raise self._reader.refusal(f"this {kind} is listed twice") from None
-            except (ValueError, OverflowError) as error:
+            except (ValueError, OverflowError, KeyError, struct.error) as error:
                 raise self._reader.refusal(f"this {kind} is not valid: {error}") from None
         self._store_tokens()
         model = model_of(self._summary, NO_KEYS, np.empty((self._summary.width, 0), np.int64))
@@ -112,19 +115,27 @@ class _Builder:
         self._counts.retally(records["key"], np.zeros_like(table), table)
 
     def _add_message(self, record: Record) -> None:
-        if record["label"] not in self._summary.classes:
-            raise ValueError("its label is not one of the classes")
-        self._counts.totals.messages[self._summary.classes.index(record["label"])] += 1
-        entry = Entry(
-            bytes.fromhex(record["identity"]),
-            record["label"],
-            record["arrival"],
-            record["trusted"],
-            record["weight"],
-            np.array(record["held_out"], "<f4").tobytes(),
-            pack_places(int.from_bytes(bytes.fromhex(place), signed=True) for place in record["places"]),
+        if (label := record.get("label")) is not None:
+            if label not in self._summary.classes:
+                raise ValueError("its label is not one of the classes")
+            self._counts.totals.messages[self._summary.classes.index(label)] += 1
+        if self._ledger.find([identity := bytes.fromhex(record["identity"])]):
+            raise self._reader.refusal("this message is listed twice")
+        filings = pack_filings(
+            Filing(
+                int.from_bytes(bytes.fromhex(copy["place"]), signed=True),
+                copy["home"],
+                _STANDING_NAMED[copy["standing"]],
+            )
+            for copy in record["copies"]
         )
-        self._ledger.add([entry], [None if record.get("tokens") is None else self._bag(record)])
+        credence = Credence[record["credence"].upper()]
+        entry = Entry(identity, label, record["arrival"], credence, record["weight"], filings)
+        self._ledger.put([entry], [None if record.get("tokens") is None else self._bag(record)])
+
+    def _add_words(self, record: Record) -> None:
+        words = [record["words"].encode(errors="surrogateescape")]
+        Lexicon(self._draft).add(shelved(words, np.unique(Words(words).keys())))
 
     def _bag(self, record: Record) -> bytes:
         keys = np.array(record["tokens"], np.int64)

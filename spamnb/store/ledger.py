@@ -1,46 +1,24 @@
 """The record of what was learned: each message, each correction, and where the mail came from."""
 
+import json
 import math
 import os
+import struct
 import zlib
-from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 from spamnb.store.database import Database
-from spamnb.store.summary import read_summary
+from spamnb.store.entries import FILING, Correction, Entry
+from spamnb.store.migration import entry_from_1, summary_from_1
+from spamnb.store.schema import FORMAT_VERSION, LEDGER
 
-_COLUMNS = "identity, label, arrival, trusted, weight, held_out, places"
-_PLACES_KEPT = 16
+_NUMBERS = struct.Struct("<dqqq")
 _BAG_BYTES_AT_ONCE = 32_000_000
-
-
-class Entry(NamedTuple):
-    """One learned message."""
-
-    identity: bytes
-    label: str
-    arrival: float
-    trusted: bool  # the user vouched for its label
-    weight: int
-    held_out: bytes  # its scores from just before it was learned
-    places: bytes  # the copies already read, which a later run need not open
-
-
-class Correction(NamedTuple):
-    """What the user insisted on for one message."""
-
-    label: str | None  # None: to forget it
-    filed: bool = False  # its folder has since agreed, so a later move may change the label again
-
-
-def pack_places(places: Iterable[int]) -> bytes:
-    return array("q", list(dict.fromkeys(places))[:_PLACES_KEPT]).tobytes()
-
-
-def unpack_places(packed: bytes) -> Sequence[int]:
-    return array("q", packed)
+_NOT_AS_WRITTEN = "the record of a message is not as it was written"
+_HAS_NO_BAG = "NOT EXISTS (SELECT 1 FROM bags WHERE bags.serial = ledger.serial)"
+_LATEST_FIRST = "ORDER BY arrival DESC, ledger.serial DESC"
 
 
 class Ledger:
@@ -50,27 +28,59 @@ class Ledger:
         self._database = database
 
     def find(self, identities: Sequence[bytes]) -> dict[bytes, Entry]:
-        rows = self._database.select_in(f"SELECT {_COLUMNS} FROM ledger WHERE identity IN ({{}})", identities)
+        rows = self._database.select_in("SELECT * FROM ledger WHERE identity IN ({})", identities)
         return {entry.identity: entry for entry in self._entries(rows)}
 
-    def bags(self, identities: Sequence[bytes]) -> dict[bytes, bytes]:
-        """What each message added to the counts. One that added nothing has no bag."""
-        query = "SELECT identity, checksum, bag FROM ledger JOIN bags USING (serial) WHERE identity IN ({})"
-        rows = list(self._database.select_in(query, identities))
-        return dict(
+    def entries(self) -> Iterator[Entry]:
+        """Every message, in the order it was first stored."""
+        return self._entries(self._execute("SELECT * FROM ledger ORDER BY serial"))
+
+    def latest_kept(self, label: str, limit: int) -> list[Entry]:
+        """The latest messages of a class that have bags, newest first."""
+        query = f"SELECT * FROM ledger WHERE label = ? AND NOT {_HAS_NO_BAG} {_LATEST_FIRST} LIMIT ?"
+        return list(self._entries(self._execute(query, label, limit)))
+
+    def recent_without_bags(self, label: str, recent: int) -> list[Entry]:
+        """Those among the so many latest messages of a class that have no bags, newest first."""
+        query = (
+            f"SELECT * FROM (SELECT * FROM ledger WHERE label = ? {_LATEST_FIRST} LIMIT ?) AS ledger "
+            f"WHERE {_HAS_NO_BAG} {_LATEST_FIRST}"
+        )
+        return list(self._entries(self._execute(query, label, recent)))
+
+    def latest_without_bag(self, label: str) -> tuple[float, int] | None:
+        """The arrival and serial of the latest message of a class that has no bag."""
+        query = (
+            f"SELECT arrival, serial FROM ledger WHERE label = ? AND {_HAS_NO_BAG} {_LATEST_FIRST} LIMIT 1"
+        )
+        found: tuple[float, int] | None = self._execute(query, label).fetchone()
+        return found
+
+    def filings(self) -> Iterator[tuple[bytes, Iterator[tuple[int, int, int]]]]:
+        """Each identity with its filings, unchecked for speed: a damaged one only has its entry looked up."""
+        if self._database.format() == 1:
+            rows = ((entry.identity, entry.filings) for entry in self.entries())
+        else:
+            rows = self._execute("SELECT identity, CAST(filings AS BLOB) FROM ledger")
+        try:
+            for identity, filings in rows:
+                yield identity, FILING.iter_unpack(filings)
+        except (TypeError, struct.error):
+            raise self._database.damaged(_NOT_AS_WRITTEN) from None
+
+    def bags(self, entries: Sequence[Entry]) -> list[bytes | None]:
+        """The tokens of each message, if they were kept."""
+        query = "SELECT serial, checksum, bag FROM bags WHERE serial IN ({})"
+        rows = list(self._database.select_in(query, [entry.serial for entry in entries]))
+        found = dict(
             zip((row[0] for row in rows), self._database.verified(row[1:] for row in rows), strict=True)
         )
-
-    def entries_with_bags(self) -> Iterator[tuple[Entry, bytes | None]]:
-        """Every message, in the order it was learned."""
-        query = f"SELECT {_COLUMNS}, checksum, bag FROM ledger LEFT JOIN bags USING (serial) ORDER BY serial"
-        for *entry, checksum, bag in self._execute(query):
-            yield Entry(*entry), None if bag is None else self._database.verified([(checksum, bag)])[0]
+        return [found.get(entry.serial) for entry in entries]
 
     def bag_batches(self, arrived_after: float = -math.inf) -> Iterator[dict[int, bytes]]:
         """Bags by serial, so many at a time as fit in bounded memory. They may be replaced meanwhile."""
         query = (
-            "SELECT serial, checksum, bag FROM ledger JOIN bags USING (serial) "
+            "SELECT serial, bags.checksum, bag FROM ledger JOIN bags USING (serial) "
             "WHERE serial > ? AND arrival > ? ORDER BY serial"
         )
         serial = 0
@@ -89,57 +99,72 @@ class Ledger:
         rows = ((zlib.crc32(bag), bag, serial) for serial, bag in bags)
         self._database.sql.executemany("UPDATE bags SET checksum = ?, bag = ? WHERE serial = ?", rows)
 
-    def latest_with_bags(self, limit: int) -> list[Entry]:
-        query = f"SELECT {_COLUMNS} FROM bags JOIN ledger USING (serial) ORDER BY serial DESC LIMIT ?"
-        return self._entries(self._execute(query, limit))[::-1]
+    def arrival_range(self, labels: Iterable[str]) -> tuple[float, float] | None:
+        query = "SELECT {}(arrival) FROM ledger WHERE label = ?"
+        ends = [
+            self._execute(query.format(end), label).fetchone()[0]
+            for label in labels
+            for end in ("min", "max")
+        ]
+        moments = [moment for moment in ends if isinstance(moment, float)]
+        return (min(moments), max(moments)) if moments else None
 
-    def latest_held_out(self, label: str, limit: int, *, trusted: bool) -> list[tuple[int, bytes]]:
-        """The (serial, scores) of the messages of a class that were learned last."""
-        query = (
-            "SELECT serial, held_out FROM ledger WHERE label = ? AND trusted = ? ORDER BY serial DESC LIMIT ?"
-        )
-        return list(self._execute(query, label, trusted, limit))
-
-    def places(self) -> set[int]:
-        return set(unpack_places(b"".join(row[0] for row in self._execute("SELECT places FROM ledger"))))
-
-    def arrival_range(self) -> tuple[float, float] | None:
-        first, last = self._execute("SELECT min(arrival), max(arrival) FROM ledger").fetchone()
-        return None if first is None else (first, last)
-
-    def add(self, entries: Sequence[Entry], bags: Sequence[bytes | None]) -> None:
-        start = self._execute("SELECT coalesce(max(serial), 0) + 1 FROM ledger").fetchone()[0]
+    def put(self, entries: Sequence[Entry], bags: Sequence[bytes | None] = ()) -> None:
+        """Store or replace entries, with a bag for each that needs a new one."""
+        self.upgrade()
+        last = self._execute("SELECT coalesce(max(serial), 0) FROM ledger").fetchone()[0]
+        last = max([last, *(entry.serial for entry in entries)])
+        serials = [entry.serial or (last := last + 1) for entry in entries]
+        rows = ((serial, *entry[:-1]) for serial, entry in zip(serials, entries, strict=True))
         insert = self._database.sql.executemany
         insert(
-            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            ((n, *e) for n, e in enumerate(entries, start)),
+            "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ((*row, _checksum(*row)) for row in rows)
         )
-        rows = ((serial, zlib.crc32(bag), bag) for serial, bag in enumerate(bags, start) if bag)
-        insert("INSERT INTO bags VALUES (?, ?, ?)", rows)
+        new_bags = ((serial, zlib.crc32(bag), bag) for serial, bag in zip(serials, bags, strict=False) if bag)
+        insert("REPLACE INTO bags VALUES (?, ?, ?)", new_bags)
 
-    def remove(self, identities: Sequence[bytes]) -> None:
-        rows = [(identity,) for identity in identities]
-        delete = self._database.sql.executemany
-        delete("DELETE FROM bags WHERE serial = (SELECT serial FROM ledger WHERE identity = ?)", rows)
-        delete("DELETE FROM ledger WHERE identity = ?", rows)
+    def remove(self, entries: Sequence[Entry]) -> None:
+        self.drop_bags(entries)
+        self._database.sql.executemany(
+            "DELETE FROM ledger WHERE serial = ?", (entry[-1:] for entry in entries)
+        )
 
-    def set_places(self, places: Mapping[bytes, bytes]) -> None:
-        self._database.sql.executemany("UPDATE ledger SET places = ?2 WHERE identity = ?1", places.items())
+    def drop_bags(self, entries: Sequence[Entry]) -> None:
+        self._database.sql.executemany("DELETE FROM bags WHERE serial = ?", (entry[-1:] for entry in entries))
 
     def corrections(self, identities: Sequence[bytes] | None = None) -> dict[bytes, Correction]:
-        query = "SELECT identity, label, filed FROM corrections"
+        query = "SELECT * FROM corrections"
         if identities is None:
-            rows = self._execute(query)
+            rows = list(self._execute(query))
         else:
-            rows = self._database.select_in(query + " WHERE identity IN ({})", identities)
-        return {identity: Correction(label, bool(filed)) for identity, label, filed in rows}
+            rows = list(self._database.select_in(query + " WHERE identity IN ({})", identities))
+        if self._database.format() > 1 and any(_correction_checksum(*row[:3]) != row[3] for row in rows):
+            raise self._database.damaged("the checksum of a correction does not match")
+        return {identity: Correction(label, bool(filed)) for identity, label, filed, *_ in rows}
 
     def set_corrections(self, corrections: Mapping[bytes, Correction | None]) -> None:
         """None withdraws a correction."""
+        self.upgrade()
         change = self._database.sql.executemany
         change("DELETE FROM corrections WHERE identity = ?", ((identity,) for identity in corrections))
         rows = ((identity, *correction) for identity, correction in corrections.items() if correction)
-        change("INSERT INTO corrections VALUES (?, ?, ?)", rows)
+        change(
+            "INSERT INTO corrections VALUES (?, ?, ?, ?)",
+            ((*row, _correction_checksum(*row)) for row in rows),
+        )
+
+    def upgrade(self) -> None:
+        """Convert a model of an earlier format, as part of the first transaction that changes it."""
+        database = self._database
+        if database.format() == FORMAT_VERSION:
+            return
+        entries, corrections = list(self.entries()), self.corrections()
+        database.put("summary", json.dumps(summary_from_1(json.loads(database.get("summary")))).encode())
+        for statement in ("DROP TABLE ledger", "DROP TABLE corrections", *LEDGER):
+            self._execute(statement)
+        self._execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.put(entries)
+        self.set_corrections(corrections)
 
     def sources(self) -> list[tuple[str, str | None, Any]]:
         rows = self._execute("SELECT location, label, kind FROM sources ORDER BY location")
@@ -156,11 +181,35 @@ class Ledger:
         rows = ((os.fsencode(location),) for location in locations)
         self._database.sql.executemany("DELETE FROM sources WHERE location = ?", rows)
 
-    def _entries(self, rows: Iterable[Any]) -> list[Entry]:
-        entries = list(map(Entry._make, rows))
-        if entries and {entry.label for entry in entries} - set(read_summary(self._database).classes):
-            raise self._database.damaged("a message has a label that is none of its classes")
-        return entries
+    def _entries(self, rows: Iterable[Any]) -> Iterator[Entry]:
+        try:
+            if self._database.format() == 1:
+                yield from map(entry_from_1, rows)
+                return
+            for row in rows:
+                if _checksum(*row[:-1]) != row[-1]:
+                    raise ValueError
+                yield Entry._make((*row[1:-1], row[0]))
+        except (ValueError, TypeError, AttributeError, struct.error):
+            raise self._database.damaged(_NOT_AS_WRITTEN) from None
 
     def _execute(self, query: str, *values: object) -> Any:
         return self._database.sql.execute(query, values)
+
+
+def _checksum(
+    serial: int,
+    identity: bytes,
+    label: str | None,
+    arrival: float,
+    credence: int,
+    weight: int,
+    filings: bytes,
+) -> int:
+    return zlib.crc32(
+        _NUMBERS.pack(arrival, serial, credence, weight) + identity + (label or "").encode() + filings
+    )
+
+
+def _correction_checksum(identity: bytes, label: str | None, filed: int) -> int:
+    return zlib.crc32(ascii((identity, label, +filed if isinstance(filed, int) else None)).encode())

@@ -1,11 +1,11 @@
-"""The readable text of the model's words. Other tokens are stored as keys alone."""
+"""The readable text of the words in the model's counts and bags. Other tokens are stored as keys alone."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from spamnb.bayes.arrays import Ints, bounds_of, run_starts
+from spamnb.bayes.arrays import Ints, bounds_of, find_sorted, run_starts
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.features.words import PLAIN, Words
 from spamnb.store.database import Database
@@ -19,12 +19,20 @@ def shelved(texts: list[bytes], keys: Ints) -> list[tuple[int, bytes]]:
     rows: list[tuple[int, bytes]] = []
     pieces = bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)))[:-1] // _BYTES_AT_ONCE
     for first, end in _runs(pieces):
-        words = Words(texts[first:end], PLAIN)
-        found, which = words.distinct(keys)
+        found, more = _rows(Words(texts[first:end], PLAIN), keys)
         keys = np.delete(keys, keys.searchsorted(found))
-        spellings, shelves = words.spellings(which), found >> _SHELF_SHIFT
-        rows += [(int(shelves[start]), b" ".join(spellings[start:stop])) for start, stop in _runs(shelves)]
+        rows += more
     return rows
+
+
+def _rows(words: Words, keys: Ints) -> tuple[Ints, list[tuple[int, bytes]]]:
+    found, which = words.distinct(keys)
+    spellings, shelves = words.spellings(which), found >> _SHELF_SHIFT
+    return found, [(int(shelves[start]), b" ".join(spellings[start:stop])) for start, stop in _runs(shelves)]
+
+
+def _without(keys: Ints, others: Ints) -> Ints:
+    return np.delete(keys, find_sorted(keys, np.sort(others))[0]) if len(keys) and len(others) else keys
 
 
 def _runs(values: Ints) -> Iterator[tuple[int, int]]:
@@ -40,21 +48,33 @@ class Lexicon:
     def add(self, rows: list[tuple[int, bytes]]) -> None:
         self._database.sql.executemany("INSERT INTO words VALUES (?, ?)", rows)
 
+    def learn(self, texts: list[bytes], keys: Ints) -> None:
+        """Add the words of the texts that have these sorted keys, unless they are there."""
+        if texts and len(keys):
+            self.add(shelved(texts, _without(keys, self._shelves_of(keys).keys())))
+
     def remove(self, keys: Ints) -> None:
-        for start, stop in _runs(keys >> _SHELF_SHIFT):
-            shelf = int(keys[start]) >> _SHELF_SHIFT
-            rows = self._database.sql.execute("SELECT spellings FROM words WHERE shelf = ?", (shelf,))
-            words = Words([row[0] for row in rows])
-            self._database.sql.execute("DELETE FROM words WHERE shelf = ?", (shelf,))
-            if kept := words.spellings(np.flatnonzero(~np.isin(words.keys(), keys[start:stop]))):
-                self.add([(shelf, b" ".join(kept))])
+        words = self._shelves_of(keys)
+        if len(_without(keys, words.keys())) == len(keys):
+            return
+        shelves = np.argwhere(np.bincount(keys >> _SHELF_SHIFT)).tolist()
+        self._database.sql.executemany("DELETE FROM words WHERE shelf = ?", shelves)
+        self.add(_rows(words, _without(np.sort(words.keys()), keys))[1])
 
     def spell(self, keys: Ints) -> dict[int, bytes]:
         """The text of those of the keys that are stored words."""
-        shelves = np.unique(keys[keys < 1 << HASH_BITS] >> _SHELF_SHIFT).tolist()
-        rows = self._database.select_in(
-            "SELECT CAST(spellings AS BLOB) FROM words WHERE shelf IN ({})", shelves
-        )
-        words = Words([row[0] or b"" for row in rows])
+        words = self._shelves_of(keys[keys < 1 << HASH_BITS])
         found, which = words.distinct(np.unique(keys))
         return dict(zip(found.tolist(), words.spellings(which), strict=True))
+
+    def in_order(self) -> Iterator[tuple[Ints, list[bytes]]]:
+        """Every key with its word, some shelves at a time."""
+        for shelves in np.split(np.arange(1 << HASH_BITS - _SHELF_SHIFT), 16):
+            words = self._shelves_of(shelves << _SHELF_SHIFT)
+            keys, which = np.unique(words.keys(), return_index=True)
+            yield keys, words.spellings(which)
+
+    def _shelves_of(self, keys: Ints) -> Words:
+        shelves = np.flatnonzero(np.bincount(keys >> _SHELF_SHIFT)).tolist()
+        query = "SELECT CAST(spellings AS BLOB) FROM words WHERE shelf IN ({})"
+        return Words([row[0] or b"" for row in self._database.select_in(query, shelves)])

@@ -1,12 +1,11 @@
 """Moves a model, or the part of it that some messages need, between the file and memory."""
 
 import zlib
-from typing import Any
 
 import numpy as np
 
+from spamnb.bayes import empty_model, model_from
 from spamnb.bayes.arrays import Ints
-from spamnb.bayes.calibration import Calibration
 from spamnb.bayes.counts import Counts, Totals
 from spamnb.bayes.model import Model
 from spamnb.settings import Settings
@@ -21,26 +20,17 @@ def create_model(database: Database, settings: Settings, classes: tuple[str, ...
     """Make an empty database an empty model."""
     with database.writing():
         TokenTable.create(database)
-        summary = Summary(settings, classes, [], [0] * len(classes), [], {})
-        save_totals(database, summary, Model.empty(settings, len(classes), NO_KEYS))
+        save_totals(database, Summary(settings, classes, [], [], {}), empty_model(settings, classes, NO_KEYS))
 
 
 def model_of(summary: Summary, keys: Ints, columns: Ints) -> Model:
     """A model to score with, from the stored columns of some keys."""
-    sums: dict[str, Any] = summary.sums
     totals = Totals(
-        np.array(summary.messages),
-        np.array(sums["amounts"]),
-        np.array(summary.vocabulary),
-        np.array(sums["absence"]),
-        mean_length=sums["mean_length"],
+        np.array(summary.messages), np.array(summary.sums["amounts"]), np.array(summary.vocabulary)
     )
-    return Model(
-        summary.settings,
-        Counts(keys, columns[: len(summary.classes)], totals),
-        Calibration(np.array(sums["slopes"]), np.array(sums["biases"])),
-        columns[-1] if summary.settings.weighs_by_rarity else None,
-    )
+    documents = columns[-1] if summary.settings.weighs_by_rarity else None
+    counts = Counts(keys, columns[: len(summary.classes)], totals, documents)
+    return model_from(summary.settings, summary.classes, counts, summary.sums)
 
 
 def load_for_change(database: Database, summary: Summary, keys: Ints) -> Model:
@@ -52,21 +42,15 @@ def load_for_change(database: Database, summary: Summary, keys: Ints) -> Model:
 
 
 def stored_columns(model: Model) -> Ints:
-    table = model.counts.table
-    return table if model.documents is None else np.vstack([table, model.documents])
+    table, documents = model.counts.table, model.counts.documents
+    return table if documents is None else np.vstack([table, documents])
 
 
 def save_totals(database: Database, summary: Summary, model: Model) -> Summary:
     totals = model.counts.totals
     if totals.histogram is not None:
         database.put("histogram", zlib.compress(totals.histogram.astype("<i8").tobytes(), 1))
-    sums = {
-        "amounts": totals.amounts.tolist(),
-        "absence": totals.absence.tolist(),
-        "mean_length": totals.mean_length,
-        "slopes": model.calibration.slopes.tolist(),
-        "biases": model.calibration.biases.tolist(),
-    }
+    sums = {"amounts": totals.amounts.tolist(), **model.state()}
     summary = summary._replace(
         messages=totals.messages.tolist(), vocabulary=totals.vocabulary.tolist(), sums=sums
     )
@@ -75,12 +59,12 @@ def save_totals(database: Database, summary: Summary, model: Model) -> Summary:
 
 
 def add_classes(database: Database, summary: Summary, names: list[str]) -> Summary:
-    model = load_for_change(database, summary, NO_KEYS)
-    model.counts.totals.add_classes(len(names))
-    wider = summary._replace(
-        classes=(*summary.classes, *names), balanced_at=summary.balanced_at + [0] * len(names)
-    )
-    model.calibration = Calibration.unfitted(len(wider.classes))
+    counts = load_for_change(database, summary, NO_KEYS).counts
+    counts.totals.add_classes(len(names))
+    counts.table = np.pad(counts.table, ((0, len(names)), (0, 0)))
+    wider = summary._replace(classes=(*summary.classes, *names))
+    model = model_from(summary.settings, wider.classes, counts, {})
+    model.refresh()
 
     def widen(records: Records) -> Records:
         widened = np.zeros(len(records), record_type(wider.width))

@@ -1,10 +1,26 @@
 """The tables of a model file."""
 
 APPLICATION_ID = int.from_bytes(b"SpNB")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The column of each table that its checksum covers.
 CHECKSUMMED = {"properties": "value", "tokens": "records", "bags": "bag"}
 
+LEDGER = (
+    """CREATE TABLE ledger (
+        serial INTEGER PRIMARY KEY,
+        identity BLOB NOT NULL UNIQUE,
+        label TEXT,
+        arrival REAL NOT NULL,
+        credence INTEGER NOT NULL,
+        weight INTEGER NOT NULL,
+        filings BLOB NOT NULL,
+        checksum INTEGER NOT NULL
+    )""",
+    "CREATE INDEX ledger_by_arrival ON ledger (label, arrival)",
+    """CREATE TABLE corrections (
+        identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL, checksum INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+)
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -12,19 +28,8 @@ CREATE TABLE properties (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, value
 CREATE TABLE tokens (first_key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records BLOB NOT NULL);
 CREATE TABLE words (shelf INTEGER NOT NULL, spellings BLOB NOT NULL);
 CREATE INDEX words_by_shelf ON words (shelf);
-CREATE TABLE ledger (
-    serial INTEGER PRIMARY KEY,
-    identity BLOB NOT NULL UNIQUE,
-    label TEXT NOT NULL,
-    arrival REAL NOT NULL,
-    trusted INTEGER NOT NULL,
-    weight INTEGER NOT NULL,
-    held_out BLOB NOT NULL,
-    places BLOB NOT NULL
-);
-CREATE INDEX ledger_by_label ON ledger (label, trusted);
+{";".join(LEDGER)};
 CREATE TABLE bags (serial INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, bag BLOB NOT NULL);
-CREATE TABLE corrections (identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL);
 CREATE TABLE notes (
     notebook TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (notebook, name)

@@ -8,6 +8,8 @@ from spamnb.errors import DataError
 from spamnb.features import FEATURE_VERSION
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.database import Database
+from spamnb.store.ledger import Ledger
+from spamnb.store.migration import summary_from_1
 
 Losses = dict[str, dict[str, float]]
 
@@ -16,9 +18,8 @@ class Summary(NamedTuple):
     settings: Settings
     classes: tuple[str, ...]
     messages: list[int]  # of each class
-    balanced_at: list[int]  # the messages of each class when their weights were last worked out together
     vocabulary: list[int]  # the tokens of each group
-    sums: dict[str, Any]  # the other totals and the calibration, as store.models writes them
+    sums: dict[str, Any]  # the totals of each group, and the method's own state
     losses: Losses | None = None  # [true class][choice], if the user set any
     feature_version: int = FEATURE_VERSION
     revision: str = ""  # differs after every change
@@ -26,6 +27,16 @@ class Summary(NamedTuple):
     @property
     def filters_spam(self) -> bool:
         return self.classes == SPAM_CLASSES
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether single messages have changed the model since all was last weighed together."""
+        return any(self.sums.get("drift", ()))
+
+    @property
+    def held_back(self) -> int:
+        """The unread messages that look too much like spam to be taught as ham."""
+        return int(self.sums.get("held_back", 0))
 
     @property
     def width(self) -> int:
@@ -44,7 +55,8 @@ class Summary(NamedTuple):
 
 def read_summary(database: Database) -> Summary:
     try:
-        summary = Summary.from_json(json.loads(database.get("summary")))
+        fields = json.loads(database.get("summary"))
+        summary = Summary.from_json(summary_from_1(fields) if database.format() == 1 else fields)
     except (ValueError, KeyError, TypeError) as error:
         raise database.damaged(f"its summary is not valid: {error}") from None
     if summary.feature_version > FEATURE_VERSION:
@@ -53,4 +65,5 @@ def read_summary(database: Database) -> Summary:
 
 
 def write_summary(database: Database, summary: Summary) -> None:
+    Ledger(database).upgrade()
     database.put("summary", json.dumps(summary._replace(revision=os.urandom(8).hex()).as_json()).encode())

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from spamnb.batch.intake import Intake
 from spamnb.errors import MissingError, UsageError
-from spamnb.mailboxes import Known, Mail, Source, Standing, is_url
+from spamnb.mailboxes import Known, Mail, Source, is_url
 from spamnb.mailboxes.formats.layout import levels_of
 from spamnb.mailboxes.labels.classes import usual_spelling
 from spamnb.mailboxes.labels.names import role_of_path
 from spamnb.mailboxes.local import is_one_message
 from spamnb.settings import SPAM, SPAM_CLASSES, Settings
 from spamnb.store.database import Database
-from spamnb.store.ledger import Ledger
 from spamnb.store.summary import read_summary
 from spamnb.training.sources import address_of, holders_of, inside, is_there, remembered
 
@@ -154,22 +153,3 @@ def _inheriting(sources: Sequence[Source], holders: Sequence[Source]) -> list[So
 def _role_below(outer: str, inner: str) -> str | None:
     steps = address_of(inner)[len(address_of(outer)) :]
     return role_of_path([level for step in steps for name in step.split("/") for level in levels_of(name)])
-
-
-class KnownPlaces:
-    """Tells the scan which copies it need not open, and notes those that it met."""
-
-    def __init__(self, database: Database | None) -> None:
-        self._database = database
-        self._places: set[int] | None = None if database else set()
-        self.met: set[int] = set()
-        self.count = 0
-
-    def __call__(self, place: int, standing: Standing) -> bool:
-        if self._places is None:  # not before it is needed: a correction never asks
-            assert self._database
-            self._places = self._database.read(Ledger(self._database).places)
-        if known := place in self._places:
-            self.met.add(place)
-            self.count += 1
-        return known

@@ -7,7 +7,6 @@ import numpy as np
 
 from spamnb.bayes.arrays import Flags, find_sorted
 from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.estimators import count_unit
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.results import Pruned
 from spamnb.store.database import Database
@@ -43,9 +42,9 @@ class _Pruner:
                 f"a model made with {option} cannot be pruned, since its counts depend on each other; "
                 "for a smaller one, use `spamnb train --rebuild --top-features K`"
             )
-        self._below = below * count_unit(self._summary.settings)
+        self._below = below * load_for_change(database, self._summary, NO_KEYS).unit
         # Counting from today would gut a model that has only old mail.
-        _, newest = Ledger(database).arrival_range() or (0.0, 0.0)
+        _, newest = Ledger(database).arrival_range(self._summary.classes) or (0.0, 0.0)
         self._cutoff = min(newest, time.time()) - days * _SECONDS_A_DAY
 
     def count(self) -> Pruned:
@@ -83,7 +82,9 @@ class _Pruner:
         table = self._table()
         for serials, bags in self._bags(-np.inf):
             keys, indexed = bags.indexed()
-            trimmed = bags.keep((table.load(keys).sum(axis=0) > 0)[indexed.tokens])
+            counted = table.load(keys).sum(axis=0) > 0
+            trimmed = bags.keep(counted[indexed.tokens])
+            Lexicon(self._database).remove(keys[~counted & (keys < 1 << HASH_BITS)])
             Ledger(self._database).replace_bags(zip(serials, trimmed.pack(), strict=True))
 
     def _bags(self, arrived_after: float) -> Iterator[tuple[list[int], Bags]]:

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from spamnb.settings import Settings
 from spamnb.store.database import Database
+from spamnb.store.entries import Correction
 from spamnb.store.files import draft_of
-from spamnb.store.ledger import Correction, Ledger
+from spamnb.store.ledger import Ledger
 from spamnb.store.models import create_model
 from spamnb.store.summary import read_summary, write_summary
 
@@ -32,6 +33,6 @@ def successor_of(old: Database, settings: Settings, classes: tuple[str, ...]) ->
             # Corrections that were made meanwhile take effect when their mail is next trained.
             late = dict(old.read(read_corrections).items() - corrections.items())
             ledger.set_corrections(late)
-            ledger.set_places(dict.fromkeys(late, b""))
+            ledger.put([entry._replace(filings=b"") for entry in ledger.find(list(late)).values()])
             notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
             new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)

@@ -1,74 +1,158 @@
 """Compares messages with the ledger, and learns, relabels or forgets just those that need it."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from spamnb.batch.corpus import Copy
 from spamnb.errors import TemporaryError, UsageError
-from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.mailboxes import Standing
+from spamnb.settings import SPAM_CLASSES, Settings, check_label
 from spamnb.store.database import Database
-from spamnb.store.ledger import Correction, Entry, Ledger, pack_places, unpack_places
+from spamnb.store.entries import OUTVOTED, Correction, Entry, Filing, pack_filings
+from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Summary, read_summary
-from spamnb.training.evidence import settle
+from spamnb.training.evidence import Past, Ruling, settle
 from spamnb.training.report import TrainingReport
-from spamnb.training.updating import Lesson, update
+from spamnb.training.sightings import Sightings
+from spamnb.training.updating import Changes, Lesson, update
+
+# Fewer messages than this, each named by itself, are corrections of mistakes. More are a folder's worth.
+FEW_NAMED = 10
+_SECONDS_YOUNG = 7 * 86_400
 
 
-def learn_messages(
-    database: Database,
-    settings: Settings,
-    messages: Sequence[list[Copy]],
-    report: TrainingReport,
-    passed_over: Collection[int] = (),
-) -> None:
-    """One transaction. passed_over holds the places that this run saw and knew, and so did not read."""
-    ledger = Ledger(database)
-    identities = [copies[0].identity for copies in messages]
-    removed, lessons, new_places, new_corrections = [], [], {}, {}
-    with database.writing():
-        summary = read_summary(database)
-        if summary.settings != settings:
-            raise TemporaryError(f"the model {database.path} was rebuilt meanwhile; try again")
-        entries, corrections = ledger.find(identities), ledger.corrections(identities)
-        for identity, copies in zip(identities, messages, strict=True):
-            entry, correction = entries.get(identity), corrections.get(identity)
-            old_places = unpack_places(entry.places) if entry else ()
-            still_filed = [entry.label] if entry and any(place in passed_over for place in old_places) else []
-            ruling = settle(copies, correction, still_filed)
-            label, settled = ruling.label, ruling.correction
-            report.overruled += ruling.overruled
-            if ruling.disputed and label:
-                report.disputed.append(([copy.source for copy in copies], label))
+class Reconciler:
+    """Serves one run of training, or one correction."""
 
-            places = [copy.place for copy in copies if copy.label == label and copy.place is not None]
-            if entry and entry.label == label:
-                report.known += len(copies) - ruling.overruled
-                if places:
-                    new_places[identity] = pack_places([*places, *old_places])
-                if settled and old_places:
-                    settled = settled._replace(filed=True)
-            elif label:
-                first = copies[0]
-                trusted = bool(entry or ruling.overruled or (first.alone and len(messages) == 1))
-                new_entry = Entry(identity, label, first.arrival, trusted, 0, b"", pack_places(places))
-                lessons.append(Lesson(new_entry, first.bag, first.text))
-                report.known += len(copies) - 1
-                if entry:
-                    removed.append(entry)
-                    report.relabelled += 1
-                else:
-                    report.learned[label] += 1
-            if settled != correction:
-                new_corrections[identity] = settled
-        ledger.set_places(new_places)
-        ledger.set_corrections(new_corrections)
-        if lessons:
-            check_labels(summary, {lesson.entry.label for lesson in lessons})
-            update(database, summary, removed, lessons)
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        report: TrainingReport,
+        sightings: Sightings | None = None,
+    ) -> None:
+        self._database, self._settings, self._report = database, settings, report
+        self._ledger, self._sightings = Ledger(database), sightings or Sightings()
+        self._unvisited = set(self._sightings.changed)
+        self._young_since: float | None = None
+
+    def learn(self, messages: Sequence[list[Copy]], to_come: Mapping[str, int] | None = None) -> None:
+        """One transaction. to_come is how many of each label follow. The last also does what is left."""
+        is_last = not to_come
+        found = {copies[0].identity: copies for copies in messages}
+        self._unvisited -= found.keys()
+        singled_out = 0 < len(found) < FEW_NAMED and all(copies[0].alone for copies in messages)
+        if is_last:
+            found |= {identity: [] for identity in sorted(self._unvisited)}
+            self._unvisited.clear()
+        with self._database.writing():
+            summary = read_summary(self._database)
+            if summary.settings != self._settings:
+                raise TemporaryError(f"the model {self._database.path} was rebuilt meanwhile; try again")
+            changes, has_news = self._compare(summary, found, singled_out)
+            check_labels(summary, {lesson.entry.label for lesson in changes.lessons if lesson.entry.label})
+            settling = is_last and not singled_out
+            is_stale = settling and self._settings.keeps_recent and (has_news or summary.is_unsettled)
+            if changes.removed or changes.lessons or is_stale:
+                update(self._database, summary, changes, settling=settling, to_come=to_come)
+            elif changes.noted:
+                self._ledger.put(changes.noted)
+
+    def _compare(
+        self, summary: Summary, found: dict[bytes, list[Copy]], singled_out: bool
+    ) -> tuple[Changes, bool]:
+        """What must change, and whether that includes how far some label is believed."""
+        ledger, sightings, changes = self._ledger, self._sightings, Changes()
+        if self._young_since is None:
+            # Ages count from the newest message that the model had seen, and not from the clock.
+            _, newest = ledger.arrival_range(summary.classes) or (0, math.inf)
+            self._young_since = math.inf if self._settings.needs_all_mail else newest - _SECONDS_YOUNG
+        entries, corrections = ledger.find(list(found)), ledger.corrections(list(found))
+        new_corrections, has_news = {}, False
+        for identity, copies in found.items():
+            old, correction = entries.get(identity), corrections.get(identity)
+            if not (old or copies):
+                continue  # another process has had it forgotten
+            met, elsewhere = sightings.filings_of(old) if old else ([], [])
+            past = old and Past(
+                old, [at.standing for at in met], bool(elsewhere), old.arrival > self._young_since
+            )
+            ruling = settle(copies, correction, past, singled_out=singled_out)
+            if ruling.correction != correction:
+                new_corrections[identity] = ruling.correction
+            self._count(copies, old, ruling)
+            filings = [self._filing(copy, ruling) for copy in copies if copy.place is not None]
+            if old and old.label == ruling.label:
+                filings += met + elsewhere
+                has_news |= bool(old.label) and old.credence != ruling.credence
+            else:
+                filings += [_outvoted(filing, ruling) for filing in met]
+            arrival, serial = (old.arrival, old.serial) if old else (copies[0].arrival, 0)
+            new = Entry(identity, ruling.label, arrival, ruling.credence, 0, _packed(filings), serial)
+            self._enter(changes, old, new, next((copy for copy in copies if copy.label), None))
+        if new_corrections:
+            ledger.set_corrections(new_corrections)
+        return changes, has_news
+
+    def _enter(self, changes: Changes, old: Entry | None, new: Entry, read: Copy | None) -> None:
+        """read is a copy whose bag is at hand."""
+        if old and old.label and old.label == new.label:
+            is_stale = old.credence != new.credence or old.identity in self._sightings.wanted
+            if not (read and is_stale and self._settings.keeps_recent):
+                changes.noted += {new._replace(weight=old.weight)} - {old}
+                return
+        if old and old.label:
+            changes.removed.append(old)
+        if new.label and read:
+            changes.lessons.append(Lesson(new, read.bag, read.text))
+        elif new.filings and not new.label:
+            changes.noted.append(new)
+        elif old and not old.label:
+            self._ledger.remove([old])
+
+    def _filing(self, copy: Copy, ruling: Ruling) -> Filing | None:
+        assert copy.place is not None
+        filing = Filing(copy.place, self._sightings.home(copy.folder), copy.standing)
+        return filing if copy.label == ruling.label else _outvoted(filing, ruling)
+
+    def _count(self, copies: list[Copy], old: Entry | None, ruling: Ruling) -> None:
+        report, labelled = self._report, len([copy for copy in copies if copy.label])
+        report.overruled += ruling.overruled
+        if ruling.disputed and ruling.label:
+            report.disputed.append(([copy.source for copy in copies], ruling.label))
+        before = old.label if old else None
+        if not ruling.label:
+            report.withdrawn += bool(before)
+        elif before == ruling.label:
+            report.known += labelled - ruling.overruled
+        elif labelled:
+            report.known += labelled - 1
+            if before:
+                report.relabelled += 1
+            else:
+                report.learned[ruling.label] += 1
+
+
+def _outvoted(filing: Filing, ruling: Ruling) -> Filing | None:
+    """A copy under another label. If it may yet win, it is not recorded, so that each run reads it again."""
+    if filing.standing in (Standing.TRASH, Standing.SENT):
+        return filing
+    return None if ruling.disputed or ruling.correction else filing._replace(standing=OUTVOTED)
+
+
+def _packed(filings: list[Filing | None]) -> bytes:
+    """Of those for one place, the first holds."""
+    first: dict[int, Filing] = {}
+    for filing in filter(None, filings):
+        first.setdefault(filing.place, filing)
+    return pack_filings(first.values())
 
 
 def check_labels(summary: Summary, labels: set[str]) -> None:
     """A spam filter and a sorter into classes do not mix, as one would silently become the other."""
     new = labels - set(summary.classes)
+    for label in new:
+        check_label(label)
     if new and (summary.filters_spam or new & set(SPAM_CLASSES)):
         raise UsageError(
             f"the model has the classes {', '.join(summary.classes)}, and not {', '.join(sorted(new))}; "
@@ -80,10 +164,13 @@ def forget_messages(database: Database, named: dict[bytes, bool]) -> int:
     """Forget the messages with these identities. Those marked True stay out when their folder is read."""
     ledger = Ledger(database)
     with database.writing():
-        entries = list(ledger.find(list(named)).values())
+        entries = [entry for entry in ledger.find(list(named)).values() if entry.label]
         ledger.set_corrections(
             {identity: Correction(None) if alone else None for identity, alone in named.items()}
         )
         if entries:
-            update(database, read_summary(database), entries, [])
+            # Taking out a message that was added by itself undoes just that. Any other has swayed the rest.
+            summary = read_summary(database)
+            settling = len(entries) > 1 or not summary.is_unsettled
+            update(database, summary, Changes(removed=entries), settling=settling)
     return len(entries)

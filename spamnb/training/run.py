@@ -18,8 +18,9 @@ from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
 from spamnb.training.identities import note_identities, omitting_for
-from spamnb.training.plan import KnownPlaces, Plan, plan_training
+from spamnb.training.plan import Plan, plan_training
 from spamnb.training.report import TrainingReport
+from spamnb.training.sightings import Sightings
 from spamnb.training.sources import remember
 
 if TYPE_CHECKING:
@@ -53,17 +54,16 @@ def train(
         plan = plan_training(
             old, named, changes, intake, rebuild=rebuild, needs_mail=not (extended and losses)
         )
-        settings, known = plan.settings, KnownPlaces(extended)
         intake.can_omit = omitting_for(old)
-        mails = (mail for mail in plan.mails(intake, known) if mail.label)
-        corpus = _read(stack, mails, settings, intake, None if dry_run else path)
+        settings, known = plan.settings, Sightings(extended, intake.survey)
+        corpus = _read(stack, plan.mails(intake, known), settings, intake, None if dry_run else path)
+        labels = corpus.labels if corpus else set()
         if old and rebuild:
             intake.survey.require_whole("The model was left as it was; rebuild it later")
-        elif not (corpus or known.count):
+        elif not (labels or known.count):
             intake.survey.require_whole()
-        if not (corpus or known.count or (extended and _merely_empty(plan.sources, intake))):
+        if not (labels or known.count or (extended and _merely_empty(plan.sources, intake))):
             raise (DataError if intake.survey.problems else MissingError)(_NOTHING_FOUND)
-        labels = corpus.labels if corpus else set()
         _refuse_misfits(plan, old, labels, losses, rebuild=rebuild)
         if dry_run:
             if extended and corpus:
@@ -76,12 +76,17 @@ def train(
         if losses:
             with database.writing():
                 write_summary(database, read_summary(database)._replace(losses=losses))
-        if corpus:
-            _learn(database, settings, corpus, report, known.met, intake)
+        if (
+            corpus
+            or known.changed
+            or (known.count and database.read(lambda: read_summary(database)).is_unsettled)
+        ):
+            _learn(database, settings, corpus, report, known, intake)
         with database.writing():
             lasting = [] if _are_corrections(plan.named, intake) else plan.named
             remember(database, lasting if extended else [*lasting, *plan.implied], plan.outdated)
             summary = read_summary(database)
+        report.held_back = summary.held_back if known.count or report.learned.total() > 1 else 0
         report.held = dict(zip(summary.classes, summary.messages, strict=True))
         if old and rebuild:
             report.dropped = max(sum(old.read(lambda: read_summary(old)).messages) - sum(summary.messages), 0)
@@ -136,7 +141,8 @@ def _refuse_drift(database: Database, settings: Settings, corpus: "Corpus") -> N
         entries = database.read(partial(ledger.find, [copies[0].identity for copies in messages]))
         for copies in messages:
             entry = entries.get(copies[0].identity)
-            if not entry or all(copy.label != entry.label for copy in copies):
+            labels = {copy.label for copy in copies} - {None}
+            if labels and not (entry and entry.label in labels):
                 refuse_drift(database.read(lambda: read_summary(database)))
 
 
@@ -156,16 +162,20 @@ def _new_model(
 def _learn(
     database: Database,
     settings: Settings,
-    corpus: "Corpus",
+    corpus: "Corpus | None",
     report: TrainingReport,
-    met: set[int],
+    known: Sightings,
     intake: Intake,
 ) -> None:
-    from spamnb.training.reconcile import learn_messages
+    from spamnb.training.reconcile import Reconciler
 
+    reconciler = Reconciler(database, settings, report, known)
+    if not corpus:
+        reconciler.learn([])
+        return
     with intake.progress("learning", len(corpus)) as advance:
-        for messages in corpus.chunks(whole=bool(settings.needs_all_mail)):
-            learn_messages(database, settings, messages, report, met)
+        for messages, to_come in corpus.mixed_chunks(whole=bool(settings.needs_all_mail)):
+            reconciler.learn(messages, to_come)
             advance(len(messages))
             del messages
 

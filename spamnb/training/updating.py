@@ -1,34 +1,42 @@
 """Takes messages out of a stored model and puts others in, within one transaction."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import HASH_BITS, Bags
-from spamnb.bayes.calibration import HANDFUL, WINDOW, Calibration, calibrate
-from spamnb.bayes.groups import GROUPS, POOLS
-from spamnb.bayes.model import Model
-from spamnb.bayes.ordering import learning_order, mix_has_shifted
+from spamnb.bayes.arrays import Flags, Ints
+from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
+from spamnb.bayes.model import Lessons, Model
+from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted
 from spamnb.errors import UsageError
 from spamnb.store.database import Database
-from spamnb.store.ledger import Entry, Ledger
-from spamnb.store.lexicon import Lexicon, shelved
+from spamnb.store.entries import Entry
+from spamnb.store.ledger import Ledger
+from spamnb.store.lexicon import Lexicon
 from spamnb.store.models import add_classes, load_for_change, save_totals, stored_columns
 from spamnb.store.summary import Summary
 from spamnb.store.tokens import TokenTable
 
-_MOST_WEIGHED_AGAIN = 4000
 _TOKENS_SAVED_AT_ONCE = 500_000
 _EMPTY_BAG = bytes(8 * GROUPS)
 
 
 class Lesson(NamedTuple):
-    entry: Entry  # its weight and held-out scores are yet to be found
+    entry: Entry
     bag: bytes
-    text: bytes
+    text: bytes | None  # None if the bag is stored already, and its words with it
+
+
+@dataclass
+class Changes:
+    """A message that is relabelled is both removed and among the lessons."""
+
+    removed: list[Entry] = field(default_factory=list)
+    lessons: list[Lesson] = field(default_factory=list)  # in order of arrival
+    noted: list[Entry] = field(default_factory=list)  # stored as they are, since no count depends on them
 
 
 def refuse_drift(summary: Summary) -> None:
@@ -39,106 +47,144 @@ def refuse_drift(summary: Summary) -> None:
         )
 
 
-def update(database: Database, summary: Summary, removed: list[Entry], lessons: list[Lesson]) -> None:
-    """The lessons come in arrival order. One that relabels a message comes with its old entry removed."""
-    settings, ledger = summary.settings, Ledger(database)
+def update(
+    database: Database,
+    summary: Summary,
+    changes: Changes,
+    *,
+    settling: bool,
+    to_come: Mapping[str, int] | None = None,
+) -> Summary:
+    """With settling, the default method weighs all its kept messages again. Otherwise it does so when due."""
     refuse_drift(summary)
-    if new_classes := sorted({lesson.entry.label for lesson in lessons} - set(summary.classes)):
-        summary = add_classes(database, summary, new_classes)
-    if settings.method == "weighted":
-        summary, removed, lessons = _balanced(ledger, summary, removed, lessons)
+    labels = {lesson.entry.label for lesson in changes.lessons if lesson.entry.label}
+    if new_classes := sorted(labels - set(summary.classes)):
+        summary, settling = add_classes(database, summary, new_classes), True
+    ledger = Ledger(database)
+    old_bags = _bags_of(database, changes.removed)
+    ledger.remove(changes.removed)
+    ledger.put(changes.noted)
+    again = settling and summary.settings.keeps_recent
+    pending = _with_kept(database, summary, changes.lessons) if again else changes.lessons
+    entries = [lesson.entry for lesson in pending]
 
-    old_bags = ledger.bags([entry.identity for entry in removed])
-    packed = [old_bags.get(entry.identity, _EMPTY_BAG) for entry in removed] + [
-        lesson.bag for lesson in lessons
-    ]
-    keys, bags = Bags.unpack(packed, counted=settings.counts_repeats).indexed()
+    packed = old_bags + [lesson.bag for lesson in pending]
+    keys, bags = Bags.unpack(packed, counted=summary.settings.counts_repeats).indexed()
     model = load_for_change(database, summary, keys)
     before = stored_columns(model).copy()
+    if old_bags:
+        gone = changes.removed
+        model.unlearn(bags.between(0, len(gone)), _labels(summary, gone), _numbers(gone, "weight"))
+    lessons = Lessons(
+        bags.between(len(old_bags), len(bags)), _labels(summary, entries), _numbers(entries, "credence")
+    )
+    if summary.settings.needs_all_mail:
+        weights = model.fit(lessons)
+    elif again and isinstance(model, Weighted):
+        model.count_messages(_labels(summary, [lesson.entry for lesson in changes.lessons]), 1)
+        weights = model.relearn(lessons, _numbers(entries, "weight"), _unbroken(ledger, summary, entries))
+    else:
+        weights = model.learn(lessons)
+    if model.counts.table.min(initial=0) < 0:
+        raise database.damaged("its counts do not match its messages")
 
-    if removed:
-        weights = np.array([entry.weight for entry in removed])
-        model.unlearn(bags.between(0, len(removed)), _labels(summary, removed), weights)
-        ledger.remove([entry.identity for entry in removed])
-    texts = _learn(ledger, summary, model, bags.between(len(removed), len(bags)), lessons) if lessons else []
-    if settings.method == "weighted":
-        model.calibration = _calibration(ledger, summary, model)
-    _save_tokens(database, keys, before, stored_columns(model), texts)
-    save_totals(database, summary, model)
+    kept = _worth_keeping(model, lessons.labels, weights, to_come or {})
+    _save_messages(ledger, pending, weights, kept)
+    _save_words(database, model, before, lessons.bags, pending, kept | (weights > 0), again)
+    _save_tokens(database, keys, before, stored_columns(model))
+    summary = save_totals(database, summary, model)
+    is_due = isinstance(model, Weighted) and model.has_drifted and not to_come
+    return update(database, summary, Changes(), settling=True) if is_due else summary
 
 
 def _labels(summary: Summary, entries: Sequence[Entry]) -> Ints:
-    number_of = {name: number for number, name in enumerate(summary.classes)}
+    number_of: dict[str | None, int] = {name: number for number, name in enumerate(summary.classes)}
     return np.array([number_of[entry.label] for entry in entries], np.int64)
 
 
-def _balanced(
-    ledger: Ledger, summary: Summary, removed: list[Entry], lessons: list[Lesson]
-) -> tuple[Summary, list[Entry], list[Lesson]]:
-    """Weights depend on what came before. After `train --ham` and then `train --spam`, learn both in turn."""
-    added, taken = ([lesson.entry for lesson in lessons], removed)
-    messages = summary.messages + np.bincount(_labels(summary, added), minlength=len(summary.classes))
-    messages -= np.bincount(_labels(summary, taken), minlength=len(summary.classes))
-    if lessons and (not any(summary.messages) or mix_has_shifted(np.array(summary.balanced_at), messages)):
-        leaving = {entry.identity for entry in removed}
-        again = [
-            entry for entry in ledger.latest_with_bags(_MOST_WEIGHED_AGAIN) if entry.identity not in leaving
-        ]
-        if again:
-            bags = ledger.bags([entry.identity for entry in again])
-            lessons = [Lesson(entry, bags[entry.identity], b"") for entry in again] + lessons
-            lessons.sort(key=lambda lesson: (lesson.entry.arrival, lesson.entry.identity))
-        summary, removed = summary._replace(balanced_at=messages.tolist()), removed + again
-    order = learning_order(_labels(summary, [lesson.entry for lesson in lessons]))
-    return summary, removed, [lessons[row] for row in order.tolist()]
+def _numbers(entries: Sequence[Entry], name: str) -> Ints:
+    return np.array([getattr(entry, name) for entry in entries], np.int64)
 
 
-def _learn(ledger: Ledger, summary: Summary, model: Model, bags: Bags, lessons: list[Lesson]) -> list[bytes]:
-    """Gives the texts of the messages that changed the counts."""
-    entries = [lesson.entry for lesson in lessons]
-    weights, held_out = model.learn(bags, _labels(summary, entries), [entry.trusted for entry in entries])
-    scores = [b""] * len(entries) if held_out is None else [row.tobytes() for row in held_out.astype("<f4")]
-    forgettable = not summary.settings.needs_all_mail
-    ledger.add(
-        [
-            Entry(*entry[:4], weight, score, entry.places)
-            for entry, weight, score in zip(entries, weights.tolist(), scores, strict=True)
-        ],
-        [
-            lesson.bag if weight and forgettable else None
-            for lesson, weight in zip(lessons, weights, strict=True)
-        ],
-    )
-    return [lessons[row].text for row in np.flatnonzero(weights).tolist()]
+def _bags_of(database: Database, entries: Sequence[Entry]) -> list[bytes]:
+    bags = Ledger(database).bags(entries)
+    if any(entry.weight and not bag for entry, bag in zip(entries, bags, strict=True)):
+        raise database.damaged("the tokens of a message are missing")
+    return [bag or _EMPTY_BAG for bag in bags]
 
 
-def _calibration(ledger: Ledger, summary: Summary, model: Model) -> Calibration:
-    shape = (len(summary.classes), POOLS)
-    unscored = np.full(shape, np.nan, "<f4").tobytes()  # also stands for scores from before a class was added
-    latest = sorted(
-        (serial, label, scores if len(scores) == len(unscored) else unscored)
-        for label, name in enumerate(summary.classes)
-        for serial, scores in _fair_sample(ledger, name)
-    )
-    held_out: Floats = np.frombuffer(b"".join([row[2] for row in latest]), "<f4").reshape(-1, *shape)
-    return calibrate(held_out, np.array([row[1] for row in latest], np.int64), model.counts.totals.messages)
+def _with_kept(database: Database, summary: Summary, lessons: list[Lesson]) -> list[Lesson]:
+    """In order of arrival. The new lessons keep their own order, which an index or a table may have set."""
+    ledger = Ledger(database)
+    entries = [entry for label in summary.classes for entry in ledger.latest_kept(label, MOST_WEIGHED_AGAIN)]
+    if not entries:
+        return lessons
+    entries.sort(key=lambda entry: entry.serial)
+    both = [Lesson(entry, bag, None) for entry, bag in zip(entries, _bags_of(database, entries), strict=True)]
+    both += lessons
+    arrivals = np.array([lesson.entry.arrival for lesson in both])
+    np.maximum.accumulate(arrivals[len(entries) :], out=arrivals[len(entries) :])
+    return [both[row] for row in arrivals.argsort(kind="stable").tolist()]
 
 
-def _fair_sample(ledger: Ledger, label: str) -> list[tuple[int, bytes]]:
-    """Users correct only mistakes, which would skew a calibration; so corrections just make up a shortage."""
-    usual = ledger.latest_held_out(label, WINDOW, trusted=False)
-    return usual if len(usual) >= HANDFUL else usual + ledger.latest_held_out(label, WINDOW, trusted=True)
+def _unbroken(ledger: Ledger, summary: Summary, entries: list[Entry]) -> Ints:
+    """How many of each class's latest messages are all among these."""
+    counts = []
+    for label in summary.classes:
+        own = [entry for entry in entries if entry.label == label]
+        if gap := ledger.latest_without_bag(label):
+            own = [entry for entry in own if (entry.arrival, entry.serial or np.inf) > gap]
+        counts.append(len(own))
+    return np.array(counts)
 
 
-def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints, texts: list[bytes]) -> None:
-    words = slice(np.searchsorted(keys, 1 << HASH_BITS))
-    were_known, are_known = before[:, words].any(axis=0), after[:, words].any(axis=0)
-    changed = np.flatnonzero((before != after).any(axis=0))
+def _worth_keeping(model: Model, labels: Ints, weights: Ints, to_come: Mapping[str, int]) -> Flags:
+    if model.settings.needs_all_mail:
+        return np.zeros(len(labels), np.bool_)
+    if isinstance(model, Weighted):
+        return model.worth_keeping(
+            labels, weights, np.array([to_come.get(name, 0) for name in model.classes])
+        )
+    return weights > 0
+
+
+def _save_messages(ledger: Ledger, pending: list[Lesson], weights: Ints, kept: Flags) -> None:
+    entries, bags, dropped = [], [], []
+    for (entry, bag, text), weight, keep in zip(pending, weights.tolist(), kept.tolist(), strict=True):
+        is_new = text is not None
+        if is_new or weight != entry.weight:
+            entries.append(Entry(*entry[:4], weight, *entry[5:]))
+            bags.append(bag if is_new and keep else None)
+        if not (is_new or keep):
+            dropped.append(entry)
+    ledger.drop_bags(dropped)
+    ledger.put(entries, bags)
+
+
+def _save_words(
+    database: Database,
+    model: Model,
+    before: Ints,
+    bags: Bags,
+    pending: list[Lesson],
+    in_use: Flags,
+    sees_all: bool,
+) -> None:
+    """A word is spelled for as long as it has a count, or is in a bag that may get weight."""
+    keys = model.counts.keys
+    words = int(keys.searchsorted(1 << HASH_BITS))
+    needed = model.counts.table[:, :words].sum(axis=0) > 0
+    if model.settings.keeps_recent:
+        needed[bags.first_groups(1).take(in_use.nonzero()[0]).tokens] = True
     lexicon = Lexicon(database)
-    with ThreadPoolExecutor(1) as beside:
-        new_words = beside.submit(shelved, texts, keys[words][are_known > were_known])
-        table = TokenTable(database, len(after))
-        for some in np.split(changed, range(_TOKENS_SAVED_AT_ONCE, len(changed), _TOKENS_SAVED_AT_ONCE)):
-            table.save(keys[some], after.take(some, axis=1))
-        lexicon.remove(keys[words][were_known > are_known])
-        lexicon.add(new_words.result())
+    # Unless every kept bag is at hand, one of them may hold a word that has no count.
+    lexicon.remove(keys[:words][~needed & (sees_all or before[:, :words].any(axis=0))])
+    texts = [lesson.text for lesson in compress(pending, in_use.tolist()) if lesson.text]
+    lexicon.learn(texts, keys[:words][needed & ~before[:, :words].any(axis=0)])
+
+
+def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints) -> None:
+    changed = np.flatnonzero((before != after).any(axis=0))
+    table = TokenTable(database, len(after))
+    for some in np.split(changed, range(_TOKENS_SAVED_AT_ONCE, len(changed), _TOKENS_SAVED_AT_ONCE)):
+        table.save(keys[some], after.take(some, axis=1))

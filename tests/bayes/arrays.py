@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spamnb.bayes.bags import Bags
-from spamnb.bayes.groups import GROUPS
-from spamnb.bayes.model import Model
-from spamnb.settings import Settings
+from spamnb.bayes import empty_model
+from spamnb.bayes.bags import GROUPS, Bags
+from spamnb.bayes.model import Lessons
+from spamnb.settings import SPAM_CLASSES, Settings
 
 
 def bags_from(matrix, settings):
@@ -18,10 +18,16 @@ def bags_from(matrix, settings):
     return Bags(columns.copy(), counts, sizes)
 
 
+def names(classes):
+    return SPAM_CLASSES if classes == 2 else tuple("abcdefgh"[:classes])
+
+
 def fitted(matrix, labels, **changes):
     settings, labels = Settings().changed(changes), np.asarray(labels, np.int64)
     keys = np.arange(np.shape(matrix)[1])
-    return Model.fit(settings, max(labels.max() + 1, 2), keys, bags_from(matrix, settings), labels)
+    model = empty_model(settings, names(max(labels.max() + 1, 2)), keys)
+    model.fit(Lessons.filed(bags_from(matrix, settings), labels))
+    return model
 
 
 def posteriors(model, matrix):

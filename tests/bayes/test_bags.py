@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamnb.bayes.arrays import unique_inverse
-from spamnb.bayes.bags import HASH_BITS, KEY_BITS, Bags
-from spamnb.bayes.groups import GROUPS
+from spamnb.bayes.bags import GROUPS, HASH_BITS, KEY_BITS, Bags
 
 keys = st.builds(
     lambda group, rest: group << HASH_BITS | rest,

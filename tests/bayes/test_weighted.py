@@ -3,21 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.bayes.calibration import calibrate
-from spamnb.bayes.estimators import estimate
-from spamnb.bayes.groups import POOLS
-from spamnb.bayes.model import Model
-from spamnb.bayes.ordering import learning_order, mix_has_shifted
-from spamnb.bayes.pools import pool_scores
-from spamnb.settings import METHODS, Settings
-from tests.bayes.arrays import bags_from, fitted, posteriors, topics
+from spamnb.bayes import empty_model
+from spamnb.bayes.bags import GROUP_EDGES, Bags
+from spamnb.bayes.model import Lessons
+from spamnb.bayes.weighted.calibrate import calibrate
+from spamnb.bayes.weighted.learn import dealt_out, weigh
+from spamnb.bayes.weighted.score import POOLS, Ratios
+from spamnb.settings import METHODS, SPAM_CLASSES, Credence, Settings
+from tests.bayes.arrays import bags_from, fitted, names, posteriors, topics
 
 seeds = st.integers(0, 10_000)
 
 
-def empty(matrix, classes=2, **changes):
-    model = Model.empty(Settings().changed(changes), classes, np.arange(matrix.shape[1]))
-    return model, bags_from(matrix, model.settings)
+def empty(matrix, labels, classes=None, **changes):
+    model = empty_model(Settings().changed(changes), classes or names(2), np.arange(matrix.shape[1]))
+    return model, Lessons.filed(bags_from(matrix, model.settings), labels)
 
 
 def state_of(model):
@@ -30,37 +30,35 @@ def state_of(model):
 @pytest.mark.parametrize("changes", [{}, {"m_estimate": 5}])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_held_out_score_is_the_score_from_just_before_learning(changes, classes):
-    matrix, labels = topics(1, classes, messages=40)
-    matrix[20] = 0
-    model, bags = empty(matrix, classes, **changes)
-    held_out = model.learn(bags, labels).held_out
-    for row in (15, 20, 39):
-        earlier, one = empty(matrix, classes, **changes)[0], bags.between(row, row + 1)
-        earlier.learn(bags.between(0, row), labels[:row])
-        scores = pool_scores(*estimate(earlier.settings, earlier.counts, one).by_group(one))[0][:, 0]
-        assert held_out[row] == pytest.approx(scores - scores[0], abs=1e-9)
-    assert np.isnan(held_out[0]).all()
+    matrix, labels = topics(1, classes, messages=8)
+    matrix[5] = 0
+    model, lessons = empty(matrix, labels, names(classes), **changes)
+    weighing = weigh(model, lessons, np.arange(8))
+    for row in range(8):
+        earlier, one = empty(matrix, labels, names(classes), **changes)[0], lessons.bags.between(row, row + 1)
+        earlier.counts.add(lessons.bags.between(0, row), labels[:row], weighing.weights[:row])
+        assert weighing.scores[:, row] == pytest.approx(Ratios(earlier, one.tokens).by_pool(one)[0][:, 0])
 
 
 @given(seeds, st.sampled_from(METHODS), st.integers(0, 30))
-def test_learning_in_two_runs_equals_learning_in_one(seed, method, cut):
+def test_learning_in_two_runs_ends_as_learning_in_one(seed, method, cut):
     matrix, labels = topics(seed, messages=30, words=20)
-    (whole, bags), (parts, _) = empty(matrix, method=method), empty(matrix, method=method)
-    whole.learn(bags, labels)
-    parts.learn(bags.between(0, cut), labels[:cut])
-    parts.learn(bags.between(cut, 30), labels[cut:])
+    (whole, lessons), (parts, _) = empty(matrix, labels, method=method), empty(matrix, labels, method=method)
+    whole.fit(lessons)
+    later, earlier = (parts.learn(lessons.take(rows)) for rows in (np.arange(cut, 30), np.arange(cut)))
+    if method == "weighted":
+        parts.relearn(lessons, np.concatenate([earlier, later]), np.bincount(labels))
     assert state_of(parts) == state_of(whole)
-    assert parts.baseline() == pytest.approx(whole.baseline())
+    assert parts.logits(lessons.bags) == pytest.approx(whole.logits(lessons.bags))
 
 
 @given(seeds, st.sampled_from(METHODS), st.integers(1, 29))
 def test_unlearning_restores_the_counts_exactly(seed, method, cut):
     matrix, labels = topics(seed, messages=30, words=20)
-    model, bags = empty(matrix, method=method)
-    model.learn(bags.between(0, cut), labels[:cut])
-    before = state_of(model)
-    weights = model.learn(bags.between(cut, 30), labels[cut:]).weights
-    model.unlearn(bags.between(cut, 30), labels[cut:], weights)
+    model, lessons = empty(matrix, labels, method=method)
+    model.fit(lessons.take(np.arange(cut)))
+    before, later = state_of(model), lessons.take(np.arange(cut, 30))
+    model.unlearn(later.bags, later.labels, model.learn(later))
     assert state_of(model) == before
 
 
@@ -79,58 +77,78 @@ def test_a_token_counts_once_however_often_it_is_repeated():
     assert (posteriors(model, matrix * 50) == posteriors(model, matrix)).all()
 
 
-def test_a_label_that_the_model_flatly_contradicts_is_doubted_unless_trusted():
+def test_a_contradicted_label_counts_as_far_as_it_is_believed():
     matrix, labels = topics(3, messages=300, words=400)
-    weights = []
-    for trusted in (False, True):
-        model, bags = empty(matrix)
-        model.learn(bags, labels)
-        weights += model.learn(bags.between(0, 1), 1 - labels[:1], [trusted]).weights.tolist()
-    assert weights[0] < 400 and weights[1] > 900
+    spam = np.flatnonzero(labels == 1)[:1]
+    weights = {}
+    for credence in Credence:
+        model, lessons = empty(matrix, labels)
+        model.fit(lessons)
+        weights[credence] = model.learn(
+            Lessons(lessons.bags.take(spam), np.array([0]), np.array([credence]))
+        )[0]
+    assert weights[Credence.UNREAD] == 0 < weights[Credence.READ] <= weights[Credence.FILED] < 500
+    assert weights[Credence.MOVED] == weights[Credence.CORRECTED] > 900
+
+
+@given(seeds, st.integers(2, 4))
+def test_the_names_and_order_of_classes_change_nothing(seed, classes):
+    matrix, labels = topics(seed, classes, messages=90, words=30)
+    chances = []
+    for renamed in (labels, classes - 1 - labels):
+        model, lessons = empty(matrix, renamed, tuple("abcd"[:classes]))
+        model.fit(lessons)
+        chances.append(posteriors(model, matrix))
+    assert chances[0] == pytest.approx(chances[1][:, ::-1], abs=1e-3)
 
 
 def test_good_words_count_for_nothing_when_all_else_says_spam():
-    known = np.full((2, 6), 100.0)
-    likelihoods = np.zeros((2, 2, 6))
-    likelihoods[1] = [[-40, 20, 20, 0, 0, 0], [-40, -5, 0, 0, 0, 0]]
-    padded, honest = pool_scores(likelihoods, known)[1][:, 0]
-    assert padded == 0 < honest
+    keys = np.concatenate([GROUP_EDGES[group] + np.arange(100) for group in range(3)])
+    model = empty_model(Settings(), SPAM_CLASSES, keys)
+    model.counts.table[0, :100] = model.counts.table[1, 100:] = 1000
+    padded = Bags(np.arange(300), None, np.array([[100, 100, 100, 0, 0, 0]]))
+    honest = Bags(np.arange(100), None, np.array([[100, 0, 0, 0, 0, 0]]))
+    say_of_words = [Ratios(model, bag.tokens).by_pool(bag)[1][0, 0] for bag in (padded, honest)]
+    assert say_of_words[0] == 0 < say_of_words[1]
+
+
+def test_a_mark_that_only_the_training_spam_bears_is_not_what_is_learned():
+    matrix, labels = topics(5, messages=600, words=200)
+    marked = np.hstack([matrix, np.outer(labels, np.ones(15, np.int64))])
+    unmarked = np.hstack([matrix, np.zeros((600, 15), np.int64)])
+    caught = [
+        (posteriors(fitted(mail[:400], labels[:400]), unmarked[400:])[labels[400:] == 1, 1] > 0.5).mean()
+        for mail in (unmarked, marked)
+    ]
+    assert caught[1] > 0.9 * caught[0] > 0.8
 
 
 def test_calibration_recovers_the_true_probabilities():
     random = np.random.default_rng(4)
-    scores = np.zeros((1500, 2, POOLS))
-    scores[:, 1, 0] = random.normal(0, 2, 1500)
-    truth = 1 / (1 + np.exp(-(0.7 * scores[:, 1, 0] - 1)))
-    labels = (random.random(1500) < truth).astype(np.int64)
-    logits = calibrate(scores, labels, np.bincount(labels)).logits(scores)
-    assert np.abs(1 / (1 + np.exp(logits[:, 0] - logits[:, 1])) - truth).max() < 0.06
+    scores = np.zeros((2, 6000, POOLS))
+    scores[1, :, 0] = random.normal(0, 2, 6000)
+    truth = 1 / (1 + np.exp(-(0.7 * scores[1, :, 0] - 1)))
+    labels = (random.random(6000) < truth).astype(np.int64)
+    logits = calibrate(scores, labels, np.zeros(6000), np.bincount(labels), False).logits(scores)
+    assert np.abs(1 / (1 + np.exp(logits[:, 0] - logits[:, 1])) - truth).max() < 0.04
+
+
+def test_an_explanation_adds_up_while_the_model_is_cautious():
+    matrix, labels = topics(6, messages=90, words=300)
+    model, bags = fitted(matrix, labels), bags_from(matrix, Settings())
+    assert model.calibration.trust < 0.5 and model.logits(bags).max() > 4
+    parts = bags.group_sums(model.explain(bags)).sum(axis=2).T + model.baseline()
+    assert parts == pytest.approx(model.logits(bags))
 
 
 def test_classes_that_do_not_overlap_in_time_are_dealt_out_evenly():
     labels = np.array([0] * 60 + [1] * 30)
-    order = learning_order(labels)
+    order = dealt_out(labels, np.array([60, 30]), np.array([60, 30]))
     assert [labels[order][start : start + 30].sum() for start in (0, 30, 60)] == [10, 10, 10]
     assert order[labels[order] == 0].tolist() == list(range(60))
 
 
-def test_classes_that_overlap_stay_in_arrival_order():
-    assert learning_order(np.array([0] * 500 + [0, 1, 0] * 60)).tolist() == list(range(680))
-
-
-def test_the_order_never_ends_on_mostly_spam():
-    labels = np.array([0, 1] * 150 + [1] * 450)
-    assert labels[learning_order(labels)][-100:].sum() == 80
-
-
-def test_a_class_that_ends_early_is_spread_to_the_end():
-    labels = np.array([0, 1] * 500 + [1] * 1000)
-    assert labels[learning_order(labels)][-100:].sum() == 75
-
-
-@pytest.mark.parametrize(
-    ("before", "now", "shifted"),
-    [([500, 0], [500, 200], True), ([500, 0], [5000, 0], False), ([50, 50], [500, 400], False)],
-)
-def test_the_mix_shifts_when_one_class_outgrows_another(before, now, shifted):
-    assert mix_has_shifted(np.array(before), np.array(now)) is shifted
+def test_recent_messages_keep_their_turn_when_earlier_ones_are_left_out():
+    labels = np.array([0] * 15 + [1] * 10)
+    order = dealt_out(labels, np.array([100, 10]), np.array([10, 10]))
+    assert labels[order][-11:].tolist() == [0] * 5 + [1] + [0] * 5

@@ -56,12 +56,11 @@ def test_a_reused_temporary_file_is_not_learned_again(trained, tmp_path):
     assert spamnb_json("train")[0]["learned"] == {}
 
 
-def test_correcting_only_missed_spam_leaves_the_calibration_alone(trained):
+def test_correcting_only_missed_spam_leaves_good_mail_as_it_was(trained):
     with Filter.open() as model:
-        before = model.summary.sums["biases"]
         for number in range(20):
-            model.learn(b"Subject: minutes %d\n\nthanks, see you at the meeting" % number, "spam")
-        assert model.summary.sums["biases"] == before
+            model.learn(b"Subject: offer %d\n\nthanks, see you at the sale %d" % (number, number), "spam")
+        assert {verdict.verdict for verdict in model.classify_all([trained / "cur"])} == {"ham"}
 
 
 def test_once_a_corrected_message_is_filed_a_later_move_counts_again(trained):

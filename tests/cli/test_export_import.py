@@ -132,10 +132,10 @@ def test_what_is_no_export_is_refused(tmp_path, text):
 @pytest.mark.parametrize(
     ("old", "new", "at", "cause"),
     [
-        ('"spamnb_export": 1', '"spamnb_export": 2', '"model"', "newer spamnb"),
+        ('"spamnb_export": 2', '"spamnb_export": 3', '"model"', "newer spamnb"),
         ('"feature_version": ', '"feature_version": 99', '"model"', "newer spamnb"),
         ('"multinomial"', '"magic"', '"model"', "--method magic"),
-        ('"biases": \\[', '"biases": [1, ', '"model"', "`sums` is not valid"),
+        ('"amounts": \\[', '"amounts": [1, ', '"model"', "`sums` is not valid"),
         ('"counts": \\[', '"counts": [-1, ', '"token"', "`counts` is not valid"),
         ('"counts": \\[', '"counts": [1, ', '"token"', "needs 2 counts"),
         ('"key": ', '"key": x', '"token"', "not a whole JSON object"),

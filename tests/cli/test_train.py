@@ -45,7 +45,7 @@ def test_a_second_run_learns_nothing_twice_even_after_flags_change(trained):
     shutil.copy(a_message(trained), trained / "cur" / "1.copy:2,")
     (report,) = spamnb_json("train", trained)
     assert (report["learned"], report["known"]) == ({}, 151)
-    assert scores() == before
+    assert scores() == pytest.approx(before, abs=0.05)  # a flag makes the label a little surer
 
 
 def test_a_moved_message_is_relabelled_each_time(trained):
@@ -57,9 +57,9 @@ def test_a_moved_message_is_relabelled_each_time(trained):
     assert held() == {"ham": 90, "spam": 60}
 
 
-def test_a_message_under_both_labels_is_reported_and_stays_ham(trained):
+def test_a_message_that_is_flagged_and_also_in_junk_is_reported_and_stays_ham(trained):
     spam = a_message(trained / ".Junk")
-    copy = Path(shutil.copy(spam, trained / "cur"))
+    copy = Path(shutil.copy(spam, trained / "cur" / "1.flagged:2,FS"))
     for _ in range(3):
         assert b"more than one label, and taken as ham" in spamnb("train", trained).stderr
         assert held() == {"ham": 91, "spam": 59}
@@ -70,7 +70,7 @@ def test_a_message_under_both_labels_is_reported_and_stays_ham(trained):
 
 def test_training_one_class_after_the_other_equals_training_both(trained, tmp_path):
     apart = "--model", tmp_path / "apart.model"
-    spamnb("train", *apart, "--ham", trained / "cur")
+    spamnb("train", *apart, trained / "cur")
     assert {row["verdict"] for row in spamnb_json("classify", *apart, *NEW)} == {"unsure"}
     spamnb("train", *apart, "--spam", trained / ".Junk")
     assert scores(*apart) == scores()
@@ -81,11 +81,11 @@ def test_the_same_mail_in_a_compressed_mbox_gives_the_same_model(trained, tmp_pa
     for label, folder in (("ham", trained), ("spam", trained / ".Junk")):
         box = mailbox.mbox(tmp_path / label)
         for path in (folder / "cur").iterdir():
-            box.add(path.read_bytes())
+            box.add(b"Status: RO\n" + path.read_bytes())
         box.close()
     boxed = "--model", tmp_path / "boxed.model"
     spam = gzip.compress((tmp_path / "spam").read_bytes().replace(b"\n", b"\r\n"))
-    spamnb("train", *boxed, tmp_path / "ham", "--spam", "-", stdin=spam)
+    spamnb("train", *boxed, (tmp_path / "ham").rename(tmp_path / "inbox"), "--spam", "-", stdin=spam)
     assert scores(*boxed) == scores()
     assert spamnb_json("train", *boxed, trained)[0]["known"] == 150
 

@@ -56,7 +56,7 @@ def reader(model, until, user=None):
 
 
 def tallies(opened):
-    return sum(opened.summary.messages), len(list(Ledger(opened.database).entries_with_bags()))
+    return sum(opened.summary.messages), len(list(Ledger(opened.database).entries()))
 
 
 def stalled_writer(model):

@@ -52,13 +52,14 @@ def audited(path):
         model.database.verify()
     heading, *records = json.loads("[" + ",".join(exported(path).splitlines()) + "]")
     classes = heading["classes"]
-    messages = [record for record in records if record["type"] == "message"]
+    messages = [record for record in records if record["type"] == "message" and record["label"]]
     tokens = [record for record in records if record["type"] == "token"]
     summed = defaultdict(lambda: [0] * len(classes))
     for message in messages:
         keys, label = message.get("tokens", []), classes.index(message["label"])
         for key, repeats in zip(keys, message.get("repeats", [1] * len(keys)), strict=True):
             summed[key][label] += repeats * message["weight"]
+    summed = {key: row for key, row in summed.items() if any(row)}
     assert {token["key"]: token["counts"] for token in tokens} == summed
 
     groups = range(len(heading["vocabulary"]))

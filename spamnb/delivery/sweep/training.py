@@ -6,10 +6,11 @@ from functools import cached_property
 from spamnb.delivery.sweep.mailbox import Folder, Labels, Mailbox
 from spamnb.delivery.sweep.visit import Arrival, Visit
 from spamnb.filter import Filter
-from spamnb.mailboxes import Standing, place_of
+from spamnb.mailboxes import place_of
 from spamnb.settings import SPAM_CLASSES
-from spamnb.store.ledger import Entry, Ledger, unpack_places
-from spamnb.training.plan import KnownPlaces, remembered_labels
+from spamnb.store.entries import Entry, unpack_filings
+from spamnb.store.ledger import Ledger
+from spamnb.training.plan import remembered_labels
 from spamnb.training.sources import address_of, holders_of, remembered
 
 
@@ -18,18 +19,17 @@ class Training:
 
     def __init__(self, model: Filter, mailbox: Mailbox) -> None:
         self._database, self._mailbox = model.database, mailbox
-        self._known = KnownPlaces(self._database)
         self.labels: Labels = remembered_labels(self._database, mailbox.location)
         self.visits: list[Visit] = []  # to the folders other than Junk
 
     def has_moved_since(self, arrival: Arrival) -> bool:
         """Whether training read this account, and this copy was not yet in its folder."""
         places = self._places(arrival.folder, arrival.key)
-        return bool(self._locations) and not any(self._known(place, Standing.VIEW) for place in places)
+        return bool(self._locations) and self._places_trained.isdisjoint(places)
 
     def is_still_where_learned(self, arrival: Arrival) -> bool:
         """Whether a copy from which training took the message's label is still outside Junk."""
-        places = (place for entry in self._entries(arrival) for place in unpack_places(entry.places))
+        places = (at.place for entry in self._entries(arrival) for at in unpack_filings(entry.filings))
         return not self._places_outside_junk.isdisjoint(places)
 
     def learned_this_delivery(self, arrival: Arrival) -> bool:
@@ -42,6 +42,11 @@ class Training:
     def _places(self, folder: Folder, key: str) -> Iterator[int]:
         spots = (self._mailbox.spot(folder, key, location) for location in self._locations)
         return (place_of(label, *spot) for spot in spots for label in SPAM_CLASSES)
+
+    @cached_property
+    def _places_trained(self) -> set[int]:
+        filings = Ledger(self._database).filings
+        return self._database.read(lambda: {place for _, copies in filings() for place, _, _ in copies})
 
     @cached_property
     def _places_outside_junk(self) -> set[int]:

@@ -100,11 +100,11 @@ def _chart(chart: Chart) -> Element:
 
 def _mistake(mistake: Mistake, figures: Figures) -> Element:
     message, verdict = mistake
-    toward, away = (SPAM, HAM) if figures.trial.data.filters_spam else (verdict.verdict, message.label)
+    toward, away = (SPAM, HAM) if figures.trial.data.filters_spam else (verdict.verdict, message.label or "")
     chance = f"P({toward}) = {verdict.probability:.4f}"
     return _tag(
         "article.card",
-        _tag("p.outcome", f"Filed as {message.label}, judged {verdict.verdict}: {chance}"),
+        _tag("p.outcome", f"Filed as {message.label or ''}, judged {verdict.verdict}: {chance}"),
         _tag("h3", message.subject or "(no subject)"),
         _tag("p.quiet", decode_header(message.sender)),
         _tag("p.quiet", _tag("code", message.source)),

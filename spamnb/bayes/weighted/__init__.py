@@ -1,0 +1,140 @@
+"""The default method: a multinomial model that learns from each message as much as it surprises.
+
+A weight depends on the messages before it. So that the model follows the labels as they stand, whatever their
+history, the latest messages and those with weight are kept, and weighed again together after a change.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spamnb.bayes.arrays import Flags, Floats, Ints
+from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.counts import Counts
+from spamnb.bayes.model import Lessons, Model
+from spamnb.bayes.weighted.calibrate import FEW, Calibration, calibrate
+from spamnb.bayes.weighted.learn import LEAST_SURPRISE, Weighing, dealt_out, weigh
+from spamnb.bayes.weighted.score import POOL_OF_GROUP, UNIT, Ratios
+from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
+
+# Of each class, so many kept messages are weighed again. Earlier ones stay as they are.
+MOST_WEIGHED_AGAIN = 5000
+# Single messages may change a class by this share of its weight before all is weighed again.
+MOST_DRIFT = 0.15
+
+
+class Weighted(Model):
+    def __init__(
+        self, settings: Settings, classes: tuple[str, ...], counts: Counts, state: Mapping[str, Any]
+    ) -> None:
+        super().__init__(settings, classes, counts, state)
+        self.calibration = Calibration.unfitted(len(classes))
+        # Each class's weight when all was last weighed, and how much has been added or taken out since.
+        self._mass, self._drift = np.zeros((2, len(classes)), np.int64)
+        self.held_back = 0
+        if state:
+            self.calibration = Calibration(
+                np.array(state["slopes"]), np.array(state["biases"]), state["trust"]
+            )
+            self._mass, self._drift = np.array([state["mass"], state["drift"]])
+            self.held_back = state["held_back"]
+
+    @property
+    def unit(self) -> int:
+        return UNIT
+
+    def state(self) -> dict[str, Any]:
+        slopes, biases, trust = self.calibration
+        arrays = {"slopes": slopes, "biases": biases, "mass": self._mass, "drift": self._drift}
+        return {name: array.tolist() for name, array in arrays.items()} | {
+            "trust": trust,
+            "held_back": self.held_back,
+        }
+
+    @property
+    def has_drifted(self) -> bool:
+        """Whether single messages have changed it so much that it is time for relearn()."""
+        return bool((self._drift > MOST_DRIFT * self._mass).any())
+
+    def fit(self, lessons: Lessons) -> Ints:
+        self.count_messages(lessons.labels, 1)
+        nothing = np.zeros(len(lessons.labels), np.int64)
+        return self.relearn(self._selected(lessons), nothing, self.counts.totals.messages)
+
+    def relearn(self, lessons: Lessons, weights: Ints, unbroken: Ints) -> Ints:
+        """Weigh again messages that it has counted, and that were added with these weights, and calibrate.
+
+        unbroken is how many of each class's latest messages are all among them.
+        """
+        if weights.any():
+            added = weights.nonzero()[0]
+            self.counts.add(lessons.bags.take(added), lessons.labels[added], -weights[added])
+        weighing = weigh(self, lessons, dealt_out(lessons.labels, self.counts.totals.messages, unbroken))
+        self._calibrate(lessons, weighing, unbroken)
+        self._mass, self._drift = self._by_class(lessons.labels, weighing.weights), np.zeros_like(self._drift)
+        self.held_back = int(weighing.held_back.sum())
+        return weighing.weights
+
+    def worth_keeping(self, labels: Ints, weights: Ints, to_come: Ints | int = 0) -> Flags:
+        """Which of these messages, in order of arrival, may matter later. So many of each class follow."""
+        recent = RECENT if self.counts.totals.messages.min() >= FEW else MOST_WEIGHED_AGAIN
+        return (weights > 0) | latest(labels, np.full(len(self.classes), recent) - to_come)
+
+    def unlearn(self, bags: Bags, labels: Ints, weights: Ints) -> None:
+        super().unlearn(bags, labels, weights)
+        self._note_drift(labels, weights)
+
+    def likelihoods(self, tokens: Ints) -> Floats:
+        return Ratios(self, tokens).by_token(self.counts.keys[tokens] >> HASH_BITS)
+
+    def explain(self, bags: Bags) -> Floats:
+        scores, factors = Ratios(self, bags.tokens).by_pool(bags)
+        factors *= self.calibration.slopes[POOL_OF_GROUP]
+        if self.calibration.trust < 1:  # caution takes the same share from every token
+            whole = scores[1].dot(self.calibration.slopes)
+            left = self.calibration.logits(scores)[:, 1] - self.calibration.biases[1]
+            factors *= np.divide(left, whole, out=np.ones_like(left), where=whole > 1)[:, None]
+        return self.likelihoods(bags.tokens) * np.repeat(factors.ravel(), bags.sizes.ravel())
+
+    def baseline(self) -> Floats:
+        return self.calibration.biases
+
+    def _logits(self, bags: Bags) -> Floats:
+        return self.calibration.logits(Ratios(self, bags.tokens).by_pool(bags)[0])
+
+    def _add(self, lessons: Lessons) -> Ints:
+        these = np.bincount(lessons.labels, minlength=len(self.classes))
+        weighing = weigh(self, lessons, dealt_out(lessons.labels, these, these))
+        if len(lessons.labels) >= RECENT:  # part of a long run, which may be cut short before relearn()
+            self._calibrate(lessons, weighing, these)
+        self._note_drift(lessons.labels, weighing.weights)
+        return weighing.weights
+
+    def _calibrate(self, lessons: Lessons, weighing: Weighing, unbroken: Ints) -> None:
+        labels = lessons.labels
+        recent = latest(labels, np.minimum(unbroken, RECENT))
+        # Users correct only mistakes, which would skew the fit; so corrections just make up a shortage.
+        fair = recent & (lessons.credences != Credence.CORRECTED)
+        sample = fair | (recent & (self._by_class(labels, fair) < FEW)[labels])
+        self.calibration = calibrate(
+            weighing.scores[:, sample],
+            labels[sample],
+            weighing.noise[sample],
+            self.counts.totals.messages,
+            self.classes == SPAM_CLASSES,
+        )
+
+    def _note_drift(self, labels: Ints, weights: Ints) -> None:
+        self._drift += self._by_class(labels, np.maximum(weights, LEAST_SURPRISE * UNIT))
+
+    def _by_class(self, labels: Ints, amounts: Ints | Floats | Flags) -> Ints:
+        return np.bincount(labels, amounts, len(self.classes)).astype(np.int64)
+
+
+def latest(labels: Ints, most: Ints) -> Flags:
+    """Marks the last so many messages of each class."""
+    chosen = np.zeros(len(labels), np.bool_)
+    for label, count in enumerate(most.tolist()):
+        chosen[np.flatnonzero(labels == label)[::-1][: max(count, 0)]] = True
+    return chosen

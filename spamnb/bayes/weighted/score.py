@@ -1,0 +1,69 @@
+"""The default method's score: the multinomial's log-likelihood ratios, summed in pools and damped."""
+
+import numpy as np
+
+from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.bags import GROUPS, Bags, Group
+from spamnb.bayes.model import Model
+from spamnb.bayes.multinomial import smoothed
+from spamnb.settings import SPAM_CLASSES
+
+UNIT = 1000  # weights are stored in thousandths
+# A token is known once it has the weight of one barely surprising message.
+_LEAST_KNOWN = UNIT // 25
+
+# Words and pairs share a pool. Each pool has its own totals, and its own say in the score.
+POOL_OF_GROUP = np.array([0, 0, 1, 2, 3, 4])
+_POOL_WEIGHTS = np.array([0.64, 0.28, 0.2, 0.28, 0.28])
+POOLS = len(_POOL_WEIGHTS)
+_POOLING = np.eye(POOLS)[POOL_OF_GROUP]  # multiplying by this sums groups into pools
+_SAME_POOL = _POOLING[:, POOL_OF_GROUP]
+# How much each group says against the words when they are in doubt.
+_WITNESS = np.array([0, 0.5, *_POOL_WEIGHTS[1:]])
+
+
+class Ratios:
+    """log P(token | class) - log P(token | first class), for some tokens. Unknown ones say nothing.
+
+    The part that the denominators give is the same for a whole group, so it is kept apart.
+    """
+
+    def __init__(self, model: Model, tokens: Ints) -> None:
+        seen = model.counts.table.take(tokens, axis=1)
+        terms, totals = smoothed(model, tokens, seen, _SAME_POOL)
+        np.log(np.divide(terms[1:], terms[0], out=terms[1:]), out=terms[1:])
+        terms[0] = seen.sum(axis=0) >= _LEAST_KNOWN
+        terms[1:] *= terms[0]
+        self._terms = terms  # the first class's own ratio is zero, so its row tells which tokens are known
+        self._of_totals = np.log(totals / totals[0])
+        self._filters_spam = model.classes == SPAM_CLASSES
+
+    def by_token(self, groups: Ints) -> Floats:
+        """Shaped (classes, tokens)."""
+        ratios: Floats = self._terms - self._of_totals[:, groups] * self._terms[0]
+        ratios[0] = 0
+        return ratios
+
+    def by_pool(self, bags: Bags, heeded: Floats | None = None) -> tuple[Floats, Floats]:
+        """Scores shaped (classes, messages, pools), and the factor that each group of each message got."""
+        sums = bags.group_sums(self._terms if heeded is None else self._terms * heeded)
+        known = sums[0].copy()
+        sums -= known * self._of_totals[:, None]
+        sums[0] = 0
+        kept = _unless_padded(sums[1], known) if self._filters_spam else np.ones(GROUPS)
+        # Tokens repeat each other, so n of them count as the square root of n.
+        damping = _POOL_WEIGHTS / np.sqrt(np.maximum((known * kept).dot(_POOLING), 1.0))
+        factors = kept * damping.take(POOL_OF_GROUP, axis=1)
+        return (sums * factors) @ _POOLING, factors
+
+
+def _unless_padded(ratios: Floats, known: Floats) -> Floats:
+    """Single words are cheap to stuff in, so they fade out when they say ham and all else says spam."""
+    leanings = ratios / np.sqrt(np.maximum(known, 1.0))
+    kept = np.ones(known.shape)
+    kept[:, Group.WORD] -= _within_one(-2 * leanings[:, Group.WORD]) * _within_one(leanings.dot(_WITNESS))
+    return kept
+
+
+def _within_one(values: Floats) -> Floats:
+    return np.minimum(np.maximum(values, 0.0), 1.0)

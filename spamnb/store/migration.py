@@ -1,0 +1,48 @@
+"""Reads what earlier releases stored as today's records. Each step needs nothing but the record itself.
+
+A reader converts what it reads and leaves the file alone. The first writer converts the file.
+"""
+
+from array import array
+from typing import Any
+
+from spamnb.mailboxes import Standing
+from spamnb.settings import Credence
+from spamnb.store.entries import UNKNOWN_HOME, Entry, Filing, pack_filings
+
+# In format 1, a spam score above 3 shrank in proportion until this much ham was known.
+_HAM_ENOUGH_1 = 120
+_TRUST_FOR_THE_SAME_VERDICTS = 0.37
+
+
+def summary_from_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """The first line of an export, too."""
+    sums, messages = fields["sums"], fields["messages"]
+    kept = {"weighted": ("slopes", "biases"), "multinomial": ("mean_length",), "bernoulli": ("absence",)}
+    method = fields["settings"]["method"]
+    state = {name: sums[name] for name in ("amounts", *kept[method])}
+    if method == "weighted":
+        cautious = fields["classes"] == ["ham", "spam"] and messages[0] < _HAM_ENOUGH_1
+        trust = _TRUST_FOR_THE_SAME_VERDICTS * messages[0] / _HAM_ENOUGH_1 if cautious else 1.0
+        state |= {"mass": [0] * len(messages), "drift": [0] * len(messages), "trust": trust, "held_back": 0}
+    fields = {name: value for name, value in fields.items() if name != "balanced_at"}
+    return fields | {"sums": state, "settings": fields["settings"] | {"prior": "smoothed"}}
+
+
+def entry_from_1(row: tuple[Any, ...]) -> Entry:
+    """The next training tells how each copy stands. Held-out scores are no longer stored."""
+    serial, identity, label, arrival, trusted, weight, _held_out, places = row
+    filings = pack_filings(Filing(place, UNKNOWN_HOME, Standing.NAMED) for place in array("q", places))
+    return Entry(identity, label, arrival, _credence(trusted, bool(places)), weight, filings, serial)
+
+
+def message_from_1(record: dict[str, Any]) -> dict[str, Any]:
+    """A line of an export."""
+    filings = [{"place": place, "home": UNKNOWN_HOME, "standing": "named"} for place in record["places"]]
+    return record | {"credence": _credence(record["trusted"], bool(filings)).name.lower(), "copies": filings}
+
+
+def _credence(trusted: bool, in_a_folder: bool) -> Credence:
+    if not trusted:
+        return Credence.FILED
+    return Credence.MOVED if in_a_folder else Credence.CORRECTED

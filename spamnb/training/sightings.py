@@ -1,0 +1,87 @@
+"""Compares the copies that a scan meets with those that the ledger knows, so that few need be read."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from spamnb.mailboxes import Standing, Survey
+from spamnb.settings import RECENT
+from spamnb.store.database import Database
+from spamnb.store.entries import OUTVOTED, Entry, Filing, home_of, unpack_filings
+from spamnb.store.ledger import Ledger
+from spamnb.store.summary import read_summary
+
+
+class Sightings:
+    """The `known` of a scan. Afterwards it tells what became of each message's copies."""
+
+    def __init__(self, database: Database | None = None, survey: Survey | None = None) -> None:
+        self._database, self._survey = database, survey or Survey()
+        self._stored: dict[int, int] | None = None if database else {}  # the standing of each place
+        self._met: dict[int, int] = {}
+        self.wanted: set[bytes] = set()  # recent messages whose bags are missing, so they are read again
+        self.count = 0  # the labelled copies that were passed over
+
+    def __call__(self, place: int, standing: Standing) -> bool:
+        if self._stored is None:  # not before it is needed: a correction never asks
+            assert self._database
+            self._stored = self._database.read(self._load)
+        stored = self._stored.get(place)
+        if stored is None or (stored == OUTVOTED and standing > Standing.JUNK):
+            return False
+        self._met[place] = OUTVOTED if stored == OUTVOTED else max(standing, self._met.get(place, 0))
+        self.count += standing != Standing.TRASH and standing != Standing.SENT
+        return True
+
+    def home(self, folder: str) -> int:
+        return self._homes.get(folder, home_of(None))
+
+    def filings_of(self, entry: Entry) -> tuple[list[Filing], list[Filing]]:
+        """The copies that were met, as they stand now, and those that may still be elsewhere."""
+        met, elsewhere = [], []
+        for filing in unpack_filings(entry.filings):
+            if filing.place in self._met:
+                met.append(filing._replace(standing=self._met[filing.place]))
+            elif filing.home not in self._listed or filing.place not in (self._stored or ()):
+                elsewhere.append(filing)
+        return met, elsewhere
+
+    @cached_property
+    def changed(self) -> list[bytes]:
+        """The messages of which a copy has gone, or stands otherwise than it did."""
+        database = self._database
+        if not database or not (self._listed or self._met):
+            return []
+        if self._stored is None:
+            self._stored = database.read(self._load)
+        differing = {place for place, _ in self._stored.items() - self._met.items()}
+
+        def find() -> Iterator[bytes]:
+            for identity, filings in Ledger(database).filings():
+                if any(
+                    place in differing and (place in self._met or home in self._listed)
+                    for place, home, _ in filings
+                ):
+                    yield identity
+
+        return database.read(lambda: list(find())) if differing else []
+
+    @cached_property
+    def _homes(self) -> dict[str, int]:
+        return {name: home_of(folder.home) for name, folder in self._survey.folders.items() if folder.home}
+
+    @cached_property
+    def _listed(self) -> set[int]:
+        return set(self._homes.values())
+
+    def _load(self) -> dict[int, int]:
+        assert self._database
+        ledger, summary = Ledger(self._database), read_summary(self._database)
+        if summary.settings.keeps_recent:
+            lacking = (ledger.recent_without_bags(label, RECENT) for label in summary.classes)
+            self.wanted = {entry.identity for entries in lacking for entry in entries}
+        return {
+            place: standing
+            for identity, filings in ledger.filings()
+            if identity not in self.wanted
+            for place, _, standing in filings
+        }
