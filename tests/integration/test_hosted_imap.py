@@ -92,6 +92,18 @@ def test_a_session_that_refuses_everything_is_replaced_whatever_its_words(hosted
     assert account.names("Junk") == ["prize"]
 
 
+def test_a_watch_logs_in_anew_when_the_inbox_is_refused_and_does_without_idle(hosted, watch):
+    refusals = for_a_while('EXAMINE "INBOX"', "NO nein", 1), for_a_while("IDLE", "NO nein", 1)
+    account = hosted(Service(interject=lambda command: refusals[0](command) or refusals[1](command)))
+    assert (watch(account, 2), len(account.service.logins)) == ([1], 2)
+
+
+def test_an_ordinary_folder_that_is_refused_stops_no_sweep(hosted):
+    account = hosted(Service(interject=for_a_while('EXAMINE "Archive"', "BAD Command Argument Error.", 9)))
+    account.deliver(spam("prize"))
+    assert account.sweep() == ["note", "moved"]
+
+
 @pytest.mark.parametrize(("answer", "tries"), [("NO [AUTHENTICATIONFAILED] no", 1), ("NO LOGIN failed.", 2)])
 def test_a_watch_ends_when_the_password_stops_working(hosted, watch, answer, tries):
     account = hosted(service := Service())

@@ -8,7 +8,7 @@ import pytest
 from spamnb.mailboxes import Source, Standing, Survey, scan
 from spamnb.mailboxes.imap import scanning
 from tests.delivery.sweep_support import ham, name_of, spam
-from tests.integration.scripted_server import Service, cyrus, for_a_while, gmail
+from tests.integration.scripted_server import Box, Service, cyrus, for_a_while, gmail
 from tests.support import spamnb, spamnb_json
 
 DAY = 86_400
@@ -188,6 +188,14 @@ def test_of_all_mail_only_what_is_in_no_folder_is_fetched(hosted, extension):
     assert sorted(name_of(mail.data) for mail in mails) == sorted(homes)
     assert taken(mails)["archived"] == ("ham", Standing.VIEW)
     assert scanned(account, known=lambda place, standing: place in {mail.place for mail in mails}) == []
+
+
+def test_a_gmail_label_that_is_named_like_a_view_is_read(hosted):
+    account = hosted(service := gmail())
+    service.boxes["Labels/x"] = Box()
+    for folder in ("Labels/x", "[Gmail]/All Mail"):
+        account.deliver(ham("labelled"), folder)
+    assert [mail.label for mail in scanned(account)] == ["ham"]
 
 
 def test_public_folders_are_not_learned(hosted):

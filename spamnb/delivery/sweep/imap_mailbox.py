@@ -50,7 +50,12 @@ class ImapMailbox:
         return list(self._folders)
 
     def listing(self, folder: Folder) -> Listing:
-        now = self._session.select(self._folders[folder])
+        try:
+            now = self._session.select(self._folders[folder])
+        except Refused:
+            if folder.kind != "ordinary":
+                self._session.drop()  # no sweep can do without it, and a new login may fare better
+            raise
         before, listing = self._listed.get(folder.name, (None, None))
         # A message dragged out of Junk may only be marked as deleted there, which changes no count.
         if not (listing and now == before and now.uid_next and folder.kind != "junk"):
@@ -122,7 +127,7 @@ class ImapMailbox:
     def mark(self, folder: Folder, keys: Sequence[str], keywords: Sequence[str], *, on: bool = True) -> None:
         with suppress(Refused):
             lasting = self._session.resume(self._selected(folder.name), writable=True).lasting_flags
-            if "\\*" in lasting or lasting.issuperset(keywords) or not on:
+            if keywords := [each for each in keywords if not lasting.isdisjoint(("\\*", each))]:
                 for uids in groups(list(map(int, keys))):
                     with self._session.talking(storing=True) as client:
                         (client.add_flags if on else client.remove_flags)(uids, keywords, silent=True)
@@ -132,11 +137,11 @@ class ImapMailbox:
         now = self._session.select(before.folder)
         if before.uid_next and now.uid_next != before.uid_next:
             return  # mail came during the sweep
-        if not self._session.offers("IDLE"):
-            time.sleep(LONGEST_WAIT)
-            return
-        with self._session.talking() as client:
-            client.await_news(LONGEST_WAIT)
+        if self._session.offers("IDLE"):
+            with suppress(Refused), self._session.talking() as client:
+                client.await_news(LONGEST_WAIT)
+                return
+        time.sleep(LONGEST_WAIT)
 
     def _selected(self, name: str) -> Selected:
         return self._listed[name][0]

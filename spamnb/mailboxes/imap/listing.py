@@ -10,6 +10,7 @@ from spamnb.mailboxes.imap.folders import ServerFolder
 from spamnb.mailboxes.imap.session import Selected, Session
 from spamnb.mailboxes.standing import TELLING_KEYWORDS, Flags, flags_of
 
+_GMAIL_VIEWS = (b"\\all", b"\\flagged", b"\\important")
 _UNLABELLED_AT_GMAIL = 'X-GM-RAW "has:nouserlabels -in:inbox -in:sent -in:drafts -in:chats"'
 
 
@@ -36,6 +37,8 @@ class Views:
         self._has_all = False
 
     def only_in(self, view: Selected, uids: list[int]) -> list[int]:
+        if self._session.offers("X-GM-EXT-1") and view.folder.flags.isdisjoint(_GMAIL_VIEWS):
+            return uids  # one of the user's labels, which is only named like a view
         if self._has_all:
             return []
         found = self._unlabelled(view, uids) if uids else []

@@ -49,7 +49,6 @@ class Session:
         self._client: Client | None = None
         self._selected: Selected | None = None
         self._next_login = 0.0
-        self._rejections: set[Complaint] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +57,7 @@ class Session:
         if self._client:
             with suppress(SpamnbError), self.talking() as client:
                 client.logout()
-        self._drop()
+        self.drop()
 
     @contextmanager
     def talking(self, *, storing: bool = False) -> Iterator[Client]:
@@ -73,7 +72,7 @@ class Session:
         except Refused:
             raise
         except BaseException:
-            self._drop()  # a command may be half done
+            self.drop()  # a command may be half done
             raise
 
     def check(self) -> None:
@@ -135,6 +134,13 @@ class Session:
         with self.talking() as client:
             return client.search(criteria)
 
+    def drop(self) -> None:
+        """Hangs up, so that the next command logs in anew."""
+        if self._client:
+            self._client.hang_up()
+            self._next_login = time.monotonic() + SHORTEST_PAUSE
+        self._client = self._selected = None
+
     def _connect(self) -> Client:
         time.sleep(max(0, self._next_login - time.monotonic()))
         self._client = self._connector.connect()
@@ -154,26 +160,16 @@ class Session:
         is_lost = isinstance(error, OSError | ValueError | ProtocolError | Client.AbortError)
         if kind is OverQuota and storing and not is_lost:
             return Refused(words)  # here it means that the mailbox is full
-        if kind:
-            return kind(f"{self.url.host} will not go on just now: {words}")
+        if kind or (complaint.status and not is_lost and not _still_serves(client)):
+            return (kind or Busy)(f"{self.url.host} will not go on just now: {words}")
         if is_lost:
             lost = Dismissed if complaint.status == "BYE" else TemporaryError
             return lost(f"lost the connection to {self.url.host}: {words}")
-        # Our commands are well formed, so a BAD is the session's fault, unless a new login gets it too.
-        is_new = complaint.status == "BAD" and complaint not in self._rejections
-        self._rejections.add(complaint)
-        if is_new or (complaint.status and not _still_serves(client)):
-            return Busy(f"{self.url.host} will not go on just now: {words}")
         return refusal_kind(complaint)(words)
-
-    def _drop(self) -> None:
-        if self._client:
-            self._client.hang_up()
-            self._next_login = time.monotonic() + SHORTEST_PAUSE
-        self._client = self._selected = None
 
 
 def _still_serves(client: Client) -> bool:
+    """A server that has lost the session refuses everything, whatever words it uses."""
     try:
         client.list_folders("", INBOX)
     except (OSError, ValueError, Client.Error):
