@@ -10,7 +10,7 @@ import pytest
 from spamnb.delivery.sweep import imap_mailbox, watching
 from spamnb.delivery.sweep.opening import open_mailbox
 from spamnb.delivery.sweep.sweeper import Sweeper
-from spamnb.errors import AccessError
+from spamnb.errors import AccessError, TemporaryError
 from spamnb.filter import Filter
 from tests.delivery.sweep_support import ham, spam
 from tests.integration.dovecot import HOST, PASSWORD, make_certificate
@@ -155,6 +155,19 @@ def test_old_mail_that_comes_into_view_is_not_moved(hosted):
     assert (account.sweep(), account.sweep()) == (["moved", "moved"], [])
     account.deliver(spam("new"), flags=["\\Seen"])
     assert (account.sweep(), account.sweep(), account.names("INBOX")) == (["moved"], [], ["old", "older"])
+
+
+def test_a_sweep_that_runs_out_of_quota_goes_on_from_there(hosted):
+    account = hosted(service := Service())
+    for number in range(20):
+        account.deliver(ham(f"h{number}"))
+    account.deliver(spam("old"), flags=["\\Seen"])
+    account.deliver(spam("prize"))
+    service.quota = a_day = 15 * len(ham("h10"))
+    with pytest.raises(TemporaryError, match="OVERQUOTA"):
+        account.sweep()
+    service.quota = a_day
+    assert (account.sweep(), account.names("Junk")) == (["moved"], ["prize"])
 
 
 def test_private_mail_never_goes_to_a_public_folder(hosted):

@@ -12,7 +12,7 @@ from spamnb.delivery.sweep.memory import Memory
 from spamnb.delivery.sweep.moves import Moves, Suspects
 from spamnb.delivery.sweep.training import Training
 from spamnb.delivery.sweep.visit import Arrival, Visit
-from spamnb.errors import DataError, InputOutputError, SpamnbError
+from spamnb.errors import DataError, InputOutputError, SpamnbError, TemporaryError
 from spamnb.filter import Filter
 from spamnb.mailboxes.standing import SWEPT
 from spamnb.settings import HAM, SPAM
@@ -63,7 +63,13 @@ class Sweeper:
                 visit.seen[arrival.key] = ""
             self._save(visit)
         moves = Moves(self._mailbox, self._memory, inbox, self._report)
-        judged, suspects = self._judge(inbox, moves)
+        try:
+            judged, suspects = self._judge(inbox, moves)
+        except TemporaryError:
+            # Or an inbox with more unread mail than a day's quota would never be swept.
+            inbox.seen = {key: "" for key in inbox.keys if not inbox.is_new_mail(key)} | inbox.seen
+            self._save(inbox)
+            raise
         if self._dry_run:
             self._pretend(inbox, suspects)
         else:
