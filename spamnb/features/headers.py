@@ -26,7 +26,7 @@ _SIGNER = re.compile(rb"\bd=([\w.-]+)")
 
 def header_texts(message: Message, subject: bytes) -> list[tuple[int, bytes]]:
     """Texts whose words stand between spaces, each with its origin."""
-    texts, names = [(origins.SUBJECT, subject[:_MOST_FIELD_BYTES].translate(PLAIN))], []
+    texts, names, routes = [(origins.SUBJECT, subject[:_MOST_FIELD_BYTES].translate(PLAIN))], [], []
     for name, value in [field for field in message.fields if field[0] in _FIELD_NAMES][:_MOST_FIELDS]:
         if origin := ORIGIN_OF_FIELD.get(name):
             if name in _TOPMOST_ONLY and name in names:
@@ -38,11 +38,15 @@ def header_texts(message: Message, subject: bytes) -> list[tuple[int, bytes]]:
                 if name in _SENDERS and name not in names:
                     texts.append((origin, _words(_address(value))))
         elif name == b"received":
-            texts.append((origins.RECEIVED, _route(value)))
+            # Who passed the message to whom. What follows is a serial number, the recipient and the date.
+            routes.append(
+                value[:_MOST_FIELD_BYTES].partition(b";")[0].partition(b" id ")[0].partition(b"\tid ")[0]
+            )
         elif name == b"dkim-signature" and (signer := _SIGNER.search(value, 0, 2000)):
             texts.append((origins.SIGNER, signer[1].translate(PLAIN)))
         names.append(name)
 
+    texts.append((origins.RECEIVED, b" ".join(routes).translate(PLAIN)))
     unique_part, _, domain = message.first.get(b"message-id", b"")[:200].partition(b"@")
     texts += (origins.MESSAGE_ID, domain.translate(PLAIN)), (origins.FIELD_NAMES, b" ".join(names))
     for file_name in message.file_names[:_MOST_FILES]:
@@ -67,12 +71,6 @@ def _address(value: bytes) -> bytes:
     return (bracketed or [word for word in bare.split() if b"@" in word] or [b""])[-1].strip()[
         -_MOST_FIELD_BYTES:
     ]
-
-
-def _route(received: bytes) -> bytes:
-    """Who passed the message to whom. What follows is a serial number, the recipient and the date."""
-    route = received[:_MOST_FIELD_BYTES].partition(b";")[0]
-    return route.partition(b" id ")[0].partition(b"\tid ")[0].translate(PLAIN)
 
 
 def _facts(message: Message, subject: bytes, message_id: bytes) -> bytes:

@@ -10,6 +10,7 @@ from spamnb.features.words import PLAIN
 
 _MOST_HOSTS, _MOST_URLS, _LONGEST_HOST = 300, 3000, 253
 _MOST_REDIRECTS = 3
+_BARE_HOST_REACH = 1500  # bytes; the search is slow
 
 _AUTHORITY = re.compile(rb"""://([^\s/\\?#<>"]++)""")
 # A browser makes do with any number of slashes, of either kind.
@@ -28,6 +29,7 @@ _SLASH, _PERCENT = b"/%"  # one byte is far quicker to look for as a number
 
 def hosts_of(text: bytes, urls: Sequence[str]) -> list[bytes]:
     """The distinct hosts in a normalised text and in the URLs of its markup, as words between spaces."""
+    opening = text[:_BARE_HOST_REACH]
     authorities = _BARE_HOST.findall(text)
     if urls:
         targets = (
@@ -36,9 +38,10 @@ def hosts_of(text: bytes, urls: Sequence[str]) -> list[bytes]:
         authorities += _TARGET.findall(targets)
         text += targets.replace(b"\0", b" /")  # to be searched for the links inside them
     if _SLASH in text:
-        authorities += _AUTHORITY.findall(text) + _AMP_TARGET.findall(text)
+        if schemed := _AUTHORITY.findall(text):
+            authorities += schemed + _AMP_TARGET.findall(text)
         # From its slash, a host with a path is much quicker to find.
-        if bare := _BARE_HOST_BACKWARDS.findall(text[::-1]):
+        if bare := _BARE_HOST_BACKWARDS.findall(opening[::-1]):
             authorities += [host[::-1] for host in bare]
     if _PERCENT in text or _PROOFPOINT in authorities:
         for escaped in islice(_ESCAPED_URL.finditer(text), _MOST_HOSTS):

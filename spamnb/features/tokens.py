@@ -73,8 +73,8 @@ def _texts(message: Message, views: list[View], settings: Settings) -> list[Text
         pieces += (MARKS, start.translate(_PUNCTUATION)), *shared
         pieces += [(LINK, host) for host in hosts_of(body, view.links)]
         if view.tags or tricks or more_tricks:
-            facts = [f"tag:{tag}" for tag in view.tags] + [f"is:{trick}" for trick in tricks + more_tricks]
-            pieces.append((FACTS, " ".join(facts).encode(errors="replace")))
+            facts = " tag:".join(["", *view.tags]) + " is:".join(["", *tricks, *more_tricks])
+            pieces.append((FACTS, facts.encode(errors="replace")))
         found.append(Texts(pieces, _opening(start)))
     return found
 

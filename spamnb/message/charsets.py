@@ -35,14 +35,21 @@ _CODECS = {
 
 def decode(data: bytes, label: str) -> str:
     """The text. A byte that the charset does not have becomes the character STRAY_BYTES + its value."""
+    return decode_and_count(data, label)[0]
+
+
+def decode_and_count(data: bytes, label: str) -> tuple[str, int]:
+    """The text, and how many of its bytes the charset does not have."""
     codec = _codec_of(data, label)
-    if codec != "utf-7":
-        try:
-            return data.decode(codec)
-        except (UnicodeError, RuntimeError):
-            with suppress(UnicodeError, RuntimeError):  # only bytes beyond ASCII can be kept
-                return _with_stray_bytes(data.decode(codec, "surrogateescape"))
-    return _with_replacements(data, codec)
+    try:
+        if codec != "utf-7":
+            return data.decode(codec), 0
+    except (UnicodeError, RuntimeError):
+        with suppress(UnicodeError, RuntimeError):  # only bytes beyond ASCII can be kept
+            text = _with_stray_bytes(data.decode(codec, "surrogateescape"))
+            return text, count_undecoded(text)
+    text = _with_replacements(data, codec)
+    return text, count_undecoded(text)
 
 
 def decode_for_identity(data: bytes, label: str) -> str:

@@ -85,26 +85,37 @@ class Budget:
         import pickle
 
         seconds = self.seconds_left(name)
-        reading, writing = os.pipe()
-        with open(reading, "rb") as answer, open(writing, "wb") as reply:
-            child = os.fork()
-            if not child:
-                try:
-                    _confine(seconds)
-                    reply.write(pickle.dumps((work(), self._spent, self.cut_short)))
-                    reply.close()
-                    os._exit(0)
-                finally:
-                    os._exit(1)
-            reply.close()
-            pickled = answer.read()
-        _, status, usage = os.wait4(child, 0)
-        self._deadline -= usage.ru_utime + usage.ru_stime
-        if status:
-            self.stop(name)
+
+        def answer() -> bytes:
+            _confine(seconds)
+            return pickle.dumps((work(), self._spent, self.cut_short, thread_time()))
+
         result: Result
-        result, self._spent, self.cut_short = pickle.loads(pickled)
+        try:
+            result, self._spent, self.cut_short, taken = pickle.loads(_from_child(answer))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._deadline -= seconds
+            self.stop(name)
+        self._deadline -= taken
         return result
+
+
+def _from_child(answer: Callable[[], bytes]) -> bytes:
+    """What the function gives in a child process. Nothing, if it fails."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "wb") as sink:
+        child = os.fork()
+        if not child:
+            try:
+                sink.write(answer())
+                sink.close()
+            finally:
+                os._exit(0)
+        sink.close()
+        received = source.read()
+    with suppress(ChildProcessError):  # a mail server may have left SIGCHLD ignored
+        os.waitpid(child, 0)
+    return received
 
 
 def _confine(seconds: float) -> None:
@@ -112,6 +123,7 @@ def _confine(seconds: float) -> None:
     import signal
 
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
     signal.setitimer(signal.ITIMER_PROF, seconds)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError, ValueError), open("/proc/self/statm") as sizes:  # only Linux has it

@@ -60,7 +60,9 @@ def ink_of(text: str) -> int:
 
 
 def says_little(passages: list[Passage]) -> bool:
-    return _is_little([passage for passage in passages if passage.place is Place.SHOWN])
+    """Whether there is a reading in which the message itself is a mere note."""
+    shown = [passage for passage in passages if passage.place is Place.SHOWN]
+    return sum(min([passage.ink, *map(ink_of, passage.variants)]) for passage in shown) < _LITTLE
 
 
 def first_view(passages: list[Passage], budget: Budget) -> tuple[View, bool]:
@@ -87,16 +89,19 @@ def further_views(passages: list[Passage], budget: Budget) -> list[View]:
 
 
 def _learned(passages: list[Passage]) -> list[Passage]:
-    """What is shown. Where that says little, the substance is elsewhere, and must be teachable too."""
+    """What is shown, and the attachments. If little is shown, the substance may be in an alternative."""
     shown = [passage for passage in passages if passage.place is Place.SHOWN]
-    if len(shown) == len(passages) or not _is_little(shown):
-        return shown
-    return shown + [one for one in passages if one.place is not Place.SHOWN and not _repeats(one, shown)]
+    others = [passage for passage in passages if passage.place is not Place.SHOWN]
+    if others and not _is_little(shown):
+        return shown + [passage for passage in others if passage.place is Place.ATTACHED]
+    return shown + [passage for passage in others if not _repeats(passage, shown)]
 
 
 def _differs(passage: Passage, shown: list[Passage], shown_ink: int) -> bool:
     """Whether the passage by itself could give a message that the first view does not."""
-    if passage.place is not Place.SHOWN:
+    if passage.place is Place.ATTACHED:
+        return bool(passage.links) or passage.ink >= (1 if passage.tags else _LITTLE)
+    if passage.place is Place.ALTERNATIVE:
         return not _repeats(passage, shown) and (bool(passage.links) or passage.ink > 0)
     if len(shown) == 1:
         return False
@@ -106,8 +111,8 @@ def _differs(passage: Passage, shown: list[Passage], shown_ink: int) -> bool:
 
 
 def _repeats(passage: Passage, shown: list[Passage]) -> bool:
-    """Whether it is an honest alternative, by a sample of the words of each."""
-    if passage.place is not Place.ALTERNATIVE or len(shown) > 10:
+    """Whether it is an honest alternative in plain text, by a sample of the words of each."""
+    if passage.place is not Place.ALTERNATIVE or passage.tags or len(shown) > 10:
         return False
     other = "".join([piece[:20_000] for one in shown for piece in one.pieces[:1]])
     own = passage.pieces[0][:20_000]

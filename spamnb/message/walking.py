@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from spamnb.message import attachments, limits, transfer
 from spamnb.message.attachments import Format
-from spamnb.message.charsets import count_undecoded, decode, in_pieces
+from spamnb.message.charsets import decode_and_count, in_pieces
 from spamnb.message.headers import body_start, read_message_head
 from spamnb.message.limits import Budget, PastLimit
 from spamnb.message.mime import FORWARDED, Part, loose_parts, parts_of
@@ -181,10 +181,13 @@ class Walk:
         """Bytes that are not in their charset are slow, so after too many of them only ASCII is read."""
         texts = []
         for piece in in_pieces(content, charset):
-            texts.append(
-                decode(piece, charset) if self._keeps_stray_bytes else piece.decode("ascii", "ignore")
+            text, undecoded = (
+                decode_and_count(piece, charset)
+                if self._keeps_stray_bytes
+                else (piece.decode("ascii", "ignore"), 0)
             )
-            if undecoded := count_undecoded(texts[-1]):
+            texts.append(text)
+            if undecoded:
                 self.traits.append("damage=charset")
                 self._keeps_stray_bytes = self.budget.allows(limits.UNDECODABLE_BYTES, undecoded)
         return texts

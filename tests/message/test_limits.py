@@ -86,6 +86,14 @@ def test_confined_work_may_die_or_never_end(work):
     assert budget.cut_short == ["pdf"]
 
 
+def test_confined_work_is_done_where_children_are_ignored():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert Budget().confined("pdf", os.getppid) == os.getpid()
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
 def test_a_long_and_sloppy_page_is_within_the_limits():
     row = '<tr><td style="color:#333"><font size=2><p><b>walnut</font><td><a href="x"><img src="y"></a>'
     assert words(html(f"<table>{row * 5_000}</table>")).count("walnut") == 5_000

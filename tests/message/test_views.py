@@ -62,9 +62,9 @@ def test_honest_mail_has_one_view(raw):
     ],
     ids=["text", "utf-16", "html", "named html", "svg", "calendar", "message"],
 )
-def test_an_attachment_is_judged_alone_and_learned_under_a_mere_note(content, name):
-    assert views(multipart(part(GOOD), attached(content, name))) == [GOOD.split(), SPAM.split()]
-    assert words(multipart(part("see"), attached(content, name))) == ["see", *SPAM.split()]
+def test_an_attachment_is_learned_with_the_message_and_judged_without_it(content, name):
+    found = views(multipart(part(GOOD), attached(content, name)))
+    assert found == [(GOOD + SPAM).split(), GOOD.split(), SPAM.split()]
 
 
 def test_good_text_in_an_attachment_does_not_cover_a_short_spam():

@@ -1,15 +1,16 @@
 """The text and links of an HTML part, and the other texts that it might show."""
 
 import re
+from collections import defaultdict
 from functools import partial
-from itertools import compress, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from spamnb.message import limits
 from spamnb.message.html.markup import NEVER_SHOWN, PARTS_WORDS, is_quick_to_parse, outlook_text, rough_blocks
-from spamnb.message.html.sheet import styles_of
+from spamnb.message.html.sheet import Elements, Styles, styles_of
 from spamnb.message.html.sight import Veil, changes_of_veil
 from spamnb.message.html.style import Sight, Style
 from spamnb.message.limits import Budget, PastLimit
@@ -23,7 +24,7 @@ _LINK_ATTRIBUTES = {
     **dict.fromkeys(("img", "iframe", "frame", "script", "embed"), "src"),
     "form": "action",
 }
-_REDIRECTING = {"script", "meta"}  # an attached page may do nothing but send its reader on
+_NO_TEXT_AFTER = ("br", "hr", "td", "th")  # or none in them, so one break will do
 # In characters that leave a mark.
 _FEW = 10  # fewer say nothing
 _PREVIEW = 200  # newsletters hide a line for the list of messages, which alone would pass for spam
@@ -108,35 +109,46 @@ def _render(source: str, tags_written: int, budget: Budget) -> _Page:
         budget.stop(limits.HTML_TAGS.name)
     root = tree.root
     assert root is not None  # the parser supplies one
-    most_nodes = 3 * tags_written + 100  # more are copies, of tags left open to make work
-    nodes = list(islice(root.traverse(), most_nodes))
-    if len(nodes) == most_nodes:
-        budget.stop(limits.HTML_TAGS.name)
-    tags = [node.tag or "" for node in nodes]
-    names = set(tags)
-    sheets = list(compress(nodes, map("style".__eq__, tags))) if "style" in names else []
-    styles = styles_of(tree, sheets, len(nodes), budget)
-    links = [
-        link
-        for node, tag in compress(zip(nodes, tags, strict=True), map(_LINK_ATTRIBUTES.__contains__, tags))
-        if (link := node.attrs.get(_LINK_ATTRIBUTES[tag]))
-    ]
-    title = nodes[tags.index("title")].text()[:_LONGEST_TITLE] if "title" in names else ""
-    for node in compress(nodes, map(_REDIRECTING.__contains__, tags)) if names & _REDIRECTING else ():
-        links += re.findall(r"https?://[^\s\"'`]{1,500}", node.attrs.get("content") or node.text())
-    veils = _mark_veils(root, changes_of_veil(nodes, tags, styles))
-    _mark_layout(nodes, tags, styles)
-    for node in reversed(list(compress(nodes, map(NEVER_SHOWN.__contains__, tags)))):
-        node.decompose()
+    elements = _elements_of(root, 3 * tags_written + 100, budget)
+    styles = styles_of(tree, elements, budget)
+    links = _links(elements)
+    title = elements["title"][0].text()[:_LONGEST_TITLE] if "title" in elements else ""
+    veils = _mark_veils(root, changes_of_veil(elements, styles, budget))
+    _mark_layout(root, elements, styles)
+    if unshown := NEVER_SHOWN.intersection(elements):
+        tree.strip_tags(list(unshown))
     first, *pieces = root.text().split("\0")
-    runs = [
-        (veils[0], first),
-        *zip([veils[int(number)] for number in pieces[::2]], pieces[1::2], strict=True),
-    ]
+    runs = [(veils[0], first)]
+    runs += zip([veils[int(number)] for number in pieces[::2]], pieces[1::2], strict=True)
     if "<!--[if" in source and (commented := outlook_text(source)):
         runs.append((Veil(Sight.DOUBTFUL), "\n" + commented))
-    usual = sorted(name for name in names if name.isalnum() and len(name) <= _LONGEST_TAG)
-    return _Page(runs, title, links, frozenset(usual[:_MOST_TAG_NAMES]))
+    names = [
+        name for name in islice(elements, _MOST_TAG_NAMES) if name.isalnum() and len(name) <= _LONGEST_TAG
+    ]
+    return _Page(runs, title, links, frozenset(names))
+
+
+def _elements_of(root: LexborNode, most: int, budget: Budget) -> Elements:
+    """More than the most can only be copies, of tags that were left open to make work."""
+    elements: defaultdict[str, list[LexborNode]] = defaultdict(list)
+    nodes = root.traverse()
+    for node in islice(nodes, most):
+        elements[node.tag or ""].append(node)
+    if next(nodes, None):
+        budget.stop(limits.HTML_TAGS.name)
+    return elements
+
+
+def _links(elements: Elements) -> list[str]:
+    links: list[str] = []
+    for tag, attribute in _LINK_ATTRIBUTES.items():
+        if tag in elements:
+            links += filter(None, [node.attrs.get(attribute) for node in elements[tag]])
+    # An attached page may do nothing but send its reader on.
+    for node in chain(elements.get("meta", ()), elements.get("script", ())):
+        if "://" in (code := node.attrs.get("content") or node.text()):
+            links += re.findall(r"https?://[^\s\"'`]{1,500}", code)
+    return links
 
 
 def _mark_veils(root: LexborNode, changes: list[tuple[LexborNode, Veil, Veil]]) -> list[Veil]:
@@ -149,17 +161,23 @@ def _mark_veils(root: LexborNode, changes: list[tuple[LexborNode, Veil, Veil]]) 
     return list(numbers)
 
 
-def _mark_layout(nodes: list[LexborNode], tags: list[str], styles: dict[int, Style]) -> None:
+def _mark_layout(root: LexborNode, elements: Elements, styles: Styles) -> None:
     """Puts line breaks around blocks, and Unicode's override around text that runs backwards."""
-    is_block = list(map(PARTS_WORDS.__contains__, tags))
-    if any(style.is_block is not None or style.is_reversed for style in styles.values()):
-        for index, node in enumerate(nodes[1:], 1):
-            if style := styles.get(node.mem_id):
-                is_block[index] = is_block[index] if style.is_block is None else style.is_block
-                if style.is_reversed:
-                    node.insert_before("\u202e")
-                    node.insert_after("\u202c")
-    for node in compress(nodes, is_block):
-        node.insert_before(b"\n")
-        if node.first_child is not None:
-            node.insert_after(b"\n")
+    laid_out = set()
+    for element, (node, style) in styles.items():
+        if style.is_reversed and element != root.mem_id:
+            node.insert_before("\u202e")
+            node.insert_after("\u202c")
+        if style.is_block is not None and element != root.mem_id:
+            laid_out.add(element)
+            if style.is_block:
+                node.insert_before("\n")
+                node.insert_after("\n")
+    for tag in PARTS_WORDS.intersection(elements):
+        blocks = (
+            [node for node in elements[tag] if node.mem_id not in laid_out] if laid_out else elements[tag]
+        )
+        for node in blocks:
+            node.insert_before("\n")
+        for node in () if tag in _NO_TEXT_AFTER else blocks:
+            node.insert_after("\n")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +22,10 @@ from spamnb.message.html.style import (
 )
 from spamnb.message.limits import Budget
 
+Elements = Mapping[str, list[LexborNode]]  # by tag
+Styles = dict[int, tuple[LexborNode, Style]]  # by mem_id, those that bear on what is seen
+
+_VALUED = ("style", "color", "text", "bgcolor", "background", "dir")
 _STYLED = "[style],[color],[bgcolor],[background],[hidden],[popover],[text],bdo"
 _PAINTED = tag_set("body table thead tbody tfoot tr td th marquee")
 # Each of these can send the library through many other elements, for every element that it tries.
@@ -32,7 +36,7 @@ _MOST_TRIES = 20_000_000
 _NOT_AT_REST = r"::|:(?:hover|active|focus|visited|before|after|first-l)"
 # It changes ink and paper together, in more rules than are worth following.
 _DARK_MODE = r"@media[^,]{0,30}\(prefers-color-scheme: ?dark\)\s*$"
-_LONGEST_CACHED, _LONG_SELECTOR = 20_000, 100
+_LONGEST_CACHED, _LONGEST_CACHED_STYLE, _LONG_SELECTOR = 20_000, 2_000, 100
 
 
 class Rule(NamedTuple):
@@ -44,47 +48,58 @@ class Rule(NamedTuple):
     important: Declarations
 
 
-def styles_of(
-    tree: LexborHTMLParser, sheets: list[LexborNode], size: int, budget: Budget
-) -> dict[int, Style]:
-    """The styles that bear on what is seen, by the mem_id of their elements. size is the number of these."""
-    rules = _rules_of(sheets, budget) if sheets else []
+def styles_of(tree: LexborHTMLParser, elements: Elements, budget: Budget) -> Styles:
+    nodes = {node.mem_id: node for node in tree.css(_STYLED)}
+    rules = _rules_of(elements["style"], budget) if "style" in elements else []
     matched: defaultdict[int, tuple[int, ...]] = defaultdict(tuple)
-    for number, elements in enumerate(_matches(tree, rules, size, budget) if rules else ()):
+    for number, found in enumerate(_matches(tree, rules, elements, budget) if rules else ()):
         budget.seconds_left(limits.SELECTORS.name)
-        for element in elements:
-            matched[element] += (number,)
-    own = {node.mem_id: _own_declarations(node) for node in tree.css(_STYLED)}
-    styles: dict[int, Style] = {}
+        for node in found:
+            matched[node.mem_id] += (number,)
+            nodes[node.mem_id] = node
+    styles: Styles = {}
     known: dict[object, Style] = {}
-    for element in own.keys() | matched.keys():
-        key = old, inline, numbers = *own.get(element, ((), "")), matched.get(element, ())
+    for element, node in nodes.items():
+        attributes, numbers = node.attributes, matched.get(element, ())
+        is_hidden, values = (
+            "hidden" in attributes or "popover" in attributes,
+            tuple(map(attributes.get, _VALUED)),
+        )
+        key = node.tag, numbers, is_hidden, values
         if (style := known.get(key)) is None:
             if len(known) % 64 == 63:
                 budget.seconds_left(limits.SELECTORS.name)
+            size = sum(map(len, filter(None, values))) + 200 * len(numbers)
             applied = tuple([rules[number] for number in numbers])
-            is_short = len(inline) + 200 * len(applied) < _LONGEST_CACHED // 10
-            if not is_short:
-                budget.spend(
-                    limits.CSS_BYTES, len(inline) + sum(len(r.ordinary + r.important) for r in applied)
-                )
-            style = known[key] = (_cascade if is_short else _cascade.__wrapped__)(old, inline, applied)
+            if size > _LONGEST_CACHED_STYLE:
+                budget.spend(limits.CSS_BYTES, size + sum([len(r.ordinary + r.important) for r in applied]))
+            cascade = _cascade if size <= _LONGEST_CACHED_STYLE else _cascade.__wrapped__
+            style = known[key] = cascade(node.tag or "", applied, is_hidden, *values)
         if style is not PLAIN:
-            styles[element] = style
+            styles[element] = node, style
     return styles
 
 
-def _matches(tree: LexborHTMLParser, rules: list[Rule], size: int, budget: Budget) -> list[list[int]]:
+def _matches(
+    tree: LexborHTMLParser, rules: list[Rule], elements: Elements, budget: Budget
+) -> list[list[LexborNode]]:
     """The elements of each rule. A selector that could take very long is matched apart, if it matters."""
 
-    def select(selector: str) -> list[int]:
+    def select(selector: str) -> list[LexborNode]:
+        if selector.isalnum():
+            return elements.get(selector.lower(), [])
         budget.seconds_left(limits.SELECTORS.name)
         try:
-            return [node.mem_id for node in tree.css(selector)]
+            return tree.css(selector)
         except SelectolaxError:
             return []
 
-    found, slow = [], []
+    def select_slow() -> list[list[int]]:
+        return [[node.mem_id for node in select(rules[number].selector)] for number in slow]
+
+    size = sum(map(len, elements.values()))
+    found: list[list[LexborNode]] = []
+    slow: list[int] = []
     for number, rule in enumerate(rules):
         if rule.steps <= 1 or size ** (rule.steps + 1) <= _MOST_TRIES:
             found.append(select(rule.selector))
@@ -93,41 +108,38 @@ def _matches(tree: LexborHTMLParser, rules: list[Rule], size: int, budget: Budge
         if rule.conceals and select(_subject_of(rule.selector)):
             slow.append(number)
     if slow:
-        apart = budget.confined(limits.SELECTORS.name, lambda: [select(rules[at].selector) for at in slow])
-        for number, elements in zip(slow, apart, strict=True):
-            found[number] = elements
+        nodes = {node.mem_id: node for some in elements.values() for node in some}
+        for number, ids in zip(slow, budget.confined(limits.SELECTORS.name, select_slow), strict=True):
+            found[number] = [nodes[element] for element in ids]
     return found
 
 
 @lru_cache(maxsize=8192)
-def _cascade(old: Declarations, inline: str, rules: tuple[Rule, ...]) -> Style:
+def _cascade(
+    tag: str, rules: tuple[Rule, ...], is_hidden: bool, inline: str | None, *values: str | None
+) -> Style:
     """Mail repeats its styles from one message to the next, so they are kept."""
-    ordinary, important = declarations(inline)
+    old = _old_declarations(tag, is_hidden, *values)
+    ordinary, important = declarations(inline or "")
     declared = [*old, *(pair for rule in rules for pair in rule.ordinary), *ordinary]
     declared += [*(pair for rule in rules for pair in rule.important), *important]
     style = style_of(tuple(declared))
     return PLAIN if style == PLAIN else style
 
 
-def _own_declarations(node: LexborNode) -> tuple[Declarations, str]:
-    """What the attributes from before CSS amount to, on the tags where they work, and the style attribute."""
-    attributes = node.attributes
-    inline = attributes.get("style") or ""
-    if len(attributes) == 1 and inline:
-        return (), inline
-    tag, old = node.tag, []
-    if "hidden" in attributes or "popover" in attributes:
-        old.append(("display", "none"))
-    if tag in _PAINTED:
-        if paper := attributes.get("bgcolor"):
-            old.append(("background", _old_colour(paper[:40])))
-        if attributes.get("background"):
-            old.append(("background", "url()"))
-    if ink := attributes.get("color") if tag == "font" else attributes.get("text") if tag == "body" else None:
+def _old_declarations(tag: str, is_hidden: bool, *values: str | None) -> list[tuple[str, str]]:
+    """What the attributes from before CSS amount to, on the tags where they work."""
+    color, text, paper, picture, direction = values
+    old = [("display", "none")] if is_hidden else []
+    if paper and tag in _PAINTED:
+        old.append(("background", _old_colour(paper[:40])))
+    if picture and tag in _PAINTED:
+        old.append(("background", "url()"))
+    if ink := color if tag == "font" else text if tag == "body" else None:
         old.append(("color", _old_colour(ink[:40])))
-    if tag == "bdo" and (attributes.get("dir") or "").lower() == "rtl":
+    if tag == "bdo" and (direction or "").lower() == "rtl":
         old.append(("unicode-bidi", "bidi-override"))
-    return tuple(old), inline
+    return old
 
 
 @lru_cache(maxsize=1024)
@@ -161,6 +173,8 @@ def _rules_in(css: str, is_sure: bool) -> list[Rule]:
         without_comments(css.replace("<!--", " ").replace("-->", " "))
     ):
         ordinary, important = declarations(block)
+        if not ordinary and not important:
+            continue
         style = style_of(ordinary + important)
         if style == PLAIN and "display" not in dict(ordinary + important):
             continue

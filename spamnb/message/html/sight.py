@@ -1,13 +1,14 @@
 """Works out which text of a page is seen, which is hidden, and which is in doubt."""
 
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from spamnb.message.html.markup import PARTS_WORDS, tag_set
+from spamnb.message.html.sheet import Elements, Styles
 from spamnb.message.html.style import BLACK, PLAIN, SMALL_FONT, USUAL_FONT, WHITE, Colour, Sight, Style
+from spamnb.message.limits import SELECTORS, Budget
 
 # Shown only by some clients, or after a click.
 _SELDOM_SHOWN = tag_set(
@@ -15,7 +16,8 @@ _SELDOM_SHOWN = tag_set(
 )
 
 _SUSPECT_TAGS = _SELDOM_SHOWN | {"small"}
-_RESETS = _SUSPECT_TAGS | {"a", "table", "font size"}
+_RESETS = _SUSPECT_TAGS | {"a", "table", "font"}
+_EMPTY = ("img", "-comment")
 _LINK_BLUE: Colour = (0, 0, 0.93, 1)
 _UNREADABLE_FONT = 3.0
 _NO_CONTRAST, _LOW_CONTRAST = 0.06, 0.16
@@ -46,23 +48,34 @@ _TOP = _Look(), Veil()
 
 
 def changes_of_veil(
-    nodes: list[LexborNode], tags: list[str], styles: dict[int, Style]
+    elements: Elements, styles: Styles, budget: Budget
 ) -> list[tuple[LexborNode, Veil, Veil]]:
-    """Each element whose text is veiled otherwise than its parent's, with both veils, in document order."""
-    suspects = _suspects(set(styles.values()))
-    if not suspects and _SUSPECT_TAGS.isdisjoint(tags):
-        return []
-    tops = {element for element, style in styles.items() if style in suspects}
+    """Each element whose text is veiled otherwise than its parent's, with both veils. Parents come first."""
+    suspects = _suspects({style for _, style in styles.values()})
+    tops = [node for node, style in styles.values() if style in suspects] if suspects else []
+    tops += [node for tag in _SUSPECT_TAGS.intersection(elements) for node in elements[tag]]
     looks: _Looks = {}
+    searched: set[int] = set()
     changes = []
-    for top, tag in zip(nodes, tags, strict=True):
-        if (tag in _SUSPECT_TAGS or top.mem_id in tops) and top.mem_id not in looks:
-            for node in chain(_unknown_ancestors(top, looks), top.traverse()):
-                parent = node.parent
-                outer = looks.get(parent.mem_id, _TOP) if parent else _TOP
-                inner = looks[node.mem_id] = _look_of(node, outer, styles)
+    for top in tops:
+        if top.mem_id in searched:
+            continue
+        budget.seconds_left(SELECTORS.name)
+        inside = list(top.traverse())
+        searched.update([node.mem_id for node in inside])
+        for node in _unknown_ancestors(top, looks) + inside:
+            element, tag = node.mem_id, node.tag or ""
+            if element in looks or tag in _EMPTY:
+                continue
+            parent = node.parent
+            outer = inner = looks.get(parent.mem_id, _TOP) if parent else _TOP
+            if element in styles or tag in _RESETS:
+                if tag == "font" and outer[0].font_size != USUAL_FONT and "size" in node.attrs:
+                    tag = "font size"
+                inner = _inherit(outer[0], styles[element][1] if element in styles else PLAIN, tag)
                 if inner[1] != outer[1]:
                     changes.append((node, inner[1], outer[1]))
+            looks[element] = inner
     return changes
 
 
@@ -89,13 +102,6 @@ def _unknown_ancestors(element: LexborNode, looks: _Looks) -> list[LexborNode]:
         line.append(node)
         node = node.parent
     return line[::-1]
-
-
-def _look_of(node: LexborNode, outer: tuple[_Look, Veil], styles: dict[int, Style]) -> tuple[_Look, Veil]:
-    style, tag = styles.get(node.mem_id, PLAIN), node.tag or ""
-    if tag == "font" and outer[0].font_size != USUAL_FONT and "size" in node.attrs:
-        tag = "font size"
-    return outer if style is PLAIN and tag not in _RESETS else _inherit(outer[0], style, tag)
 
 
 @lru_cache(maxsize=8192)
