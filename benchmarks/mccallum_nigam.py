@@ -11,6 +11,7 @@ from spamnb.cli.tables import write_table
 from spamnb.errors import SpamnbError
 from spamnb.evaluation.comparison import compare
 from spamnb.evaluation.dataset import Dataset, read_dataset
+from spamnb.evaluation.learner import Learner
 from spamnb.evaluation.setup import Setup
 from spamnb.evaluation.splits import Plan
 from spamnb.mailboxes import Source
@@ -48,7 +49,7 @@ def main(corpus: str, trials: int, plot: str | None) -> None:
 
 
 def vocabulary(data: Dataset, plan: Plan) -> int:
-    return int(data.fit(plan.split(data).train).counts.totals.vocabulary.sum())
+    return int(Learner(data).train(plan.split(data).train).model.counts.totals.vocabulary.sum())
 
 
 def accuracies(data: Dataset, plan: Plan, method: str, sizes: list[int]) -> list[float | None]:

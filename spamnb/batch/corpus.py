@@ -3,6 +3,7 @@
 import marshal
 import os
 import tempfile
+import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -16,7 +17,7 @@ from spamnb.batch.reading import Problems, read_each
 from spamnb.bayes.arrays import Ints, bounds_of, run_starts, span_positions
 from spamnb.errors import InputOutputError
 from spamnb.features.language import check_language
-from spamnb.features.tokens import Texts, Tokens, texts_of
+from spamnb.features.tokens import Texts, Tokens, texts_of, views_of
 from spamnb.mailboxes import Mail
 from spamnb.message import Message, arrival_time, identity
 from spamnb.settings import Settings
@@ -24,7 +25,10 @@ from spamnb.settings import Settings
 _CHUNK_BYTES = 100_000_000
 _CHUNK_MESSAGES = 40_000
 _HEADING_LENGTH = 300
-_INDEX = np.dtype([("identity", "<i8", 2), ("turn", "f8"), ("size", "i8"), ("label", "i8")])
+# A copy's load is the bytes of its text and the number of its tokens.
+_INDEX = np.dtype(
+    [("identity", "<i8", 2), ("turn", "f8"), ("size", "i8"), ("load", "i8", 2), ("label", "i8")]
+)
 _NO_TEXTS = Texts([(0, b""), (0, b"")])
 
 
@@ -43,12 +47,18 @@ class Copy(NamedTuple):
     subject: str
     sender: bytes  # the From field, not decoded
     text: bytes  # its subject and body, from which its words can be spelled
+    further_views: list[bytes]  # their bags, if they were asked for
     bag: bytes  # as Bags.pack() gives it
 
 
-def read_copy(mail: Mail, message: Message, settings: Settings) -> tuple[Copy, Texts]:
+def read_copy(
+    mail: Mail, message: Message, settings: Settings, every_view: bool = False
+) -> tuple[Copy, Texts]:
     """The copy without its bag, which is quicker to make for many at once."""
-    texts = texts_of(message, settings) if mail.label else _NO_TEXTS
+    if not mail.label:
+        texts, *further = [_NO_TEXTS]
+    else:
+        texts, *further = views_of(message, settings) if every_view else [texts_of(message, settings)]
     copy = Copy(
         identity(message),
         mail.label,
@@ -62,6 +72,7 @@ def read_copy(mail: Mail, message: Message, settings: Settings) -> tuple[Copy, T
         message.subject[:_HEADING_LENGTH],
         message.first.get(b"from", b"")[:_HEADING_LENGTH],
         texts.content,
+        Tokens(further).bags(counted=settings.counts_repeats).pack() if further else [],
         b"",
     )
     return copy, texts
@@ -72,8 +83,12 @@ def with_bags(read: Sequence[tuple[Copy, Texts]], settings: Settings) -> list[Co
     return [Copy(*copy[:-1], bag) for (copy, _), bag in zip(read, bags.pack(), strict=True)]
 
 
-def _read_batch(mails: list[Mail], settings: Settings) -> tuple[tuple[bytes, bytes, set[str]], Problems]:
-    read, problems = read_each(mails, lambda mail, message: (mail, read_copy(mail, message, settings)))
+def _read_batch(
+    mails: list[Mail], settings: Settings, every_view: bool
+) -> tuple[tuple[bytes, bytes, set[str]], Problems]:
+    read, problems = read_each(
+        mails, lambda mail, message: (mail, read_copy(mail, message, settings, every_view))
+    )
     copies = with_bags([found for _, found in read], settings)
     records = [marshal.dumps(tuple(copy)) for copy in copies]
     index = np.empty(len(copies), _INDEX)
@@ -83,6 +98,8 @@ def _read_batch(mails: list[Mail], settings: Settings) -> tuple[tuple[bytes, byt
         for (mail, _), copy in zip(read, copies, strict=True)
     ]
     index["size"] = list(map(len, records))
+    index["load"][:, 0] = [len(copy.text) for copy in copies]
+    index["load"][:, 1] = [len(copy.bag) // 8 // (1 + settings.counts_repeats) for copy in copies]
     index["label"] = [_number_of(copy.label) for copy in copies]
     return (b"".join(records), index.tobytes(), {copy.label for copy in copies if copy.label}), problems
 
@@ -95,13 +112,23 @@ class Corpus:
     """The distinct messages of some mail, each with all of its copies, earliest first."""
 
     def __init__(
-        self, mails: Iterable[Mail], settings: Settings, intake: Intake, folder: str | None = None
+        self,
+        mails: Iterable[Mail],
+        settings: Settings,
+        intake: Intake,
+        folder: str | None = None,
+        *,
+        every_view: bool = False,
     ) -> None:
         check_language(settings)
+        self.settings = settings
         self.labels: set[str] = set()
         self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._spool.raw.close)
         indexes = []
-        for records, index, labels in intake.read(partial(_read_batch, settings=settings), mails):
+        for records, index, labels in intake.read(
+            partial(_read_batch, settings=settings, every_view=every_view), mails
+        ):
             try:
                 self._spool.write(records)
                 self._spool.flush()
@@ -118,34 +145,38 @@ class Corpus:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.raw.close()
+        self.close()
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
     def chunks(self) -> Iterator[list[list[Copy]]]:
         """The messages in order of arrival, so many at a time as fit in bounded memory."""
-        return map(self._load, self._cut(np.arange(len(self))))
+        return map(self.load, self._cut(np.arange(len(self)), self.settings))
 
-    def mixed_chunks(self, *, whole: bool = False) -> Iterator[tuple[list[list[Copy]], dict[str, int]]]:
+    def mixed_chunks(self) -> Iterator[tuple[list[list[Copy]], dict[str, int]]]:
         """As chunks(), but each has its share of every label, and comes with how many of each will follow."""
+        for messages, to_come in self.mixed(np.arange(len(self)), self.settings):
+            yield self.load(messages), to_come
+
+    def mixed(self, messages: Ints, settings: Settings) -> Iterator[tuple[Ints, dict[str, int]]]:
+        """The rising numbers in each such chunk, had only these messages been read, with these settings."""
         labels = self._labels[self._bounds[:-1]]
-        progress = np.empty(len(self))
-        for label in set(labels.tolist()):
-            rows = np.flatnonzero(labels == label)
+        progress = np.empty(len(messages))
+        for label in set(labels[messages].tolist()):
+            rows = np.flatnonzero(labels[messages] == label)
             progress[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
-        order = np.argsort(progress, kind="stable")
+        order = messages[np.argsort(progress, kind="stable")]
         done = 0
-        for rows in [order] if whole else self._cut(order):
+        for rows in [order] if settings.needs_all_mail else self._cut(order, settings):
             later = labels[order[(done := done + len(rows)) :]]
             to_come = {label: int(np.count_nonzero(later == _number_of(label))) for label in self.labels}
-            yield self._load(np.sort(rows)), to_come if len(later) else {}
+            yield np.sort(rows), to_come if len(later) else {}
 
-    def _cut(self, order: Ints) -> list[Ints]:
-        """Pieces of about the same number of bytes."""
-        ends = np.cumsum(
-            np.diff(bounds_of(self._sizes)[self._bounds])[order] + _CHUNK_BYTES // _CHUNK_MESSAGES
-        )
+    def _cut(self, order: Ints, settings: Settings) -> list[Ints]:
+        """Pieces of about the same number of bytes. Paths are not counted, so that they sway no model."""
+        loads = self._loads @ [1, 8 * (1 + settings.counts_repeats)]
+        ends = np.cumsum(np.diff(bounds_of(loads)[self._bounds])[order] + _CHUNK_BYTES // _CHUNK_MESSAGES)
         pieces = ends * (ends[-1:] // _CHUNK_BYTES + 1) // (ends[-1:] + 1)
         return np.split(order, np.flatnonzero(run_starts(pieces))[1:]) if len(order) else []
 
@@ -159,9 +190,10 @@ class Corpus:
         order = by_identity[by_arrival]
         self._bounds = np.append(np.flatnonzero(firsts[by_arrival]), len(order))
         self._offsets, self._sizes = bounds_of(index["size"])[order], index["size"][order]
-        self._labels = index["label"][order]
+        self._labels, self._loads = index["label"][order], index["load"][order]
 
-    def _load(self, messages: Ints) -> list[list[Copy]]:
+    def load(self, messages: Ints) -> list[list[Copy]]:
+        """The messages with these numbers, which count from 0 in order of arrival."""
         starts, spool = self._bounds[messages], self._spool.fileno()
         counts = self._bounds[messages + 1] - starts
         rows = span_positions(starts, counts)

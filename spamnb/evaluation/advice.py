@@ -24,7 +24,8 @@ def better_cost(figures: Figures) -> Figures | None:
 def _spares_enough(now: Figures, then: Figures) -> bool:
     """By the user's own cost, the least good mail that it may spare outweighs the most spam it may miss."""
     (junked, missed), (still_junked, then_missed) = now.errors, then.errors
-    spared = Rate(junked.hits - still_junked.hits, junked.total)
+    unread = now.unread_junked - then.unread_junked  # probably spam, so there is no gain in sparing it
+    spared = Rate(junked.hits - still_junked.hits - unread, junked.total)
     lost = Rate(then_missed.hits - missed.hits, missed.total)
     assert spared.interval and lost.interval
     outweighs = now.cost * spared.interval[0] * spared.total > lost.interval[1] * lost.total

@@ -48,20 +48,13 @@ def _cross_validated(data: Dataset, intake: Intake) -> Floats:
 
 
 def _suspect(data: Dataset, row: int, logits: Floats) -> Suspect:
-    message, label = data.messages[row], data.labels[row : row + 1]
+    message, label = data.message(row), data.labels[row : row + 1]
     doubt = -float(log_odds(logits[None], label)[0])
     rival = strongest_rival(logits, label[0])
     probability = float(np.exp(-np.logaddexp(0, -doubt)))
     sender = decode_header(message.sender)
-    return Suspect(
-        message.source,
-        data.classes[label[0]],
-        data.classes[rival],
-        probability,
-        doubt,
-        sender,
-        message.subject,
-    )
+    filed, suggested = data.classes[label[0]], data.classes[rival]
+    return Suspect(message.source, filed, suggested, probability, doubt, sender, message.subject)
 
 
 def _folds(labels: Ints) -> Ints:

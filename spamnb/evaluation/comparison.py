@@ -1,7 +1,6 @@
 """Every method with every feature set, from one reading of the mail."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from spamnb.batch.intake import Intake
@@ -28,7 +27,4 @@ def covering(variants: Sequence[Settings]) -> Settings:
 def compare(
     data: Dataset, variants: Sequence[Settings], split: Split, losses: Floats, intake: Intake
 ) -> Iterator[Figures]:
-    for features, alike in groupby(variants, lambda variant: variant.features):
-        shared = data.narrowed(data.settings._replace(features=features))
-        for variant in alike:
-            yield Figures(run_trial(shared.narrowed(variant), split, intake), losses)
+    return (Figures(run_trial(data.narrowed(variant), split, intake), losses) for variant in variants)

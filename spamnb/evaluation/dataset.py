@@ -1,4 +1,4 @@
-"""Labelled mail in memory: each distinct message once, in arrival order."""
+"""Labelled mail: each distinct message once, in arrival order. Its bags stay in a temporary file."""
 
 import math
 from collections.abc import Iterator
@@ -8,27 +8,27 @@ import numpy as np
 
 from spamnb.batch.corpus import Copy, Corpus
 from spamnb.batch.intake import Intake
-from spamnb.bayes import empty_model
 from spamnb.bayes.arrays import Floats, Ints
-from spamnb.bayes.bags import GROUPS_OF, HASH_BITS, Bags
-from spamnb.bayes.model import Lessons, Model
+from spamnb.bayes.bags import GROUPS_OF, Bags
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail
+from spamnb.scoring.scorer import judges_every_view
 from spamnb.settings import SPAM_CLASSES, Settings, classes_for
 from spamnb.training.evidence import settle
+
+_BLOCK = 500
 
 
 @dataclass(frozen=True)
 class Dataset:
     settings: Settings
     classes: tuple[str, ...]
-    messages: list[Copy]  # without their bags
     labels: Ints
     credences: Ints
     arrivals: Floats
-    keys: Ints  # of all the mail; a model knows only those that it has counted
-    bags: Bags
+    corpus: Corpus
+    numbers: Ints  # of each message in the corpus, which also holds mail without a label
     duplicates: int = 0  # further copies, which are left out
     undated: int = 0  # messages that only their file's time puts in order
 
@@ -42,68 +42,92 @@ class Dataset:
     def class_sizes(self, rows: Ints) -> Ints:
         return np.bincount(self.labels[rows], minlength=len(self.classes))
 
-    def bags_at(self, rows: Ints) -> Bags:
-        """Rows must rise. Consecutive ones are not copied."""
-        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
-            return self.bags.between(rows[0], rows[-1] + 1)
-        return self.bags.take(rows)
+    def message(self, row: int) -> Copy:
+        """The copy that is filed under its label, if there is one."""
+        label = self.classes[self.labels[row]]
+        (copies,) = self.corpus.load(self.numbers[row : row + 1])
+        return next((copy for copy in copies if copy.label == label), _read(copies))._replace(label=label)
 
-    def lessons(self, rows: Ints) -> Lessons:
-        return Lessons(self.bags_at(rows), self.labels[rows], self.credences[rows])
+    def chunks(self, rows: Ints) -> Iterator[tuple[Ints, dict[str, int]]]:
+        """The chunks in which `train` would learn these rising rows, and what follows: see Corpus.mixed."""
+        unlabelled = np.setdiff1d(np.arange(self.numbers[rows[-1]]), self.numbers, assume_unique=True)
+        for numbers, to_come in self.corpus.mixed(np.union1d(self.numbers[rows], unlabelled), self.settings):
+            yield rows[np.isin(self.numbers[rows], numbers)], to_come
 
-    def fit(self, rows: Ints) -> Model:
-        """The model that train would make of these messages."""
-        model = empty_model(self.settings, self.classes, self.keys)
-        model.fit(self.lessons(rows))
-        return model
+    def bags(self, rows: Ints) -> tuple[Ints, Bags]:
+        """What is learned of these messages: its distinct keys, and bags of positions among them."""
+        return self._unpacked([copy.bag for copy in self._copies(rows)]).indexed()
+
+    def views(self, rows: Ints) -> tuple[Ints, Bags, Ints]:
+        """As bags(), for what is scored, and with how many rows each message has. The first is learned."""
+        every_view = judges_every_view(self.settings, self.classes)
+        views = [[copy.bag, *(copy.further_views if every_view else ())] for copy in self._copies(rows)]
+        keys, bags = self._unpacked([bag for own in views for bag in own]).indexed()
+        return keys, bags, np.array(list(map(len, views)))
 
     def narrowed(self, settings: Settings) -> "Dataset":
         """As if it had been read with these settings, which may ask for fewer features or no counts."""
-        keys, bags = self.keys, self.bags
-        if not settings.counts_repeats:
+        return replace(self, settings=settings)
+
+    def _copies(self, rows: Ints) -> Iterator[Copy]:
+        return (
+            _read(copies) for block in in_blocks(self.numbers[rows]) for copies in self.corpus.load(block)
+        )
+
+    def _unpacked(self, packed: list[bytes]) -> Bags:
+        read_with = self.corpus.settings
+        bags = Bags.unpack(packed, counted=read_with.counts_repeats)
+        packed.clear()
+        if not self.settings.counts_repeats:
             bags = Bags(bags.tokens, None, bags.sizes)
-        if settings.features != self.settings.features:
-            groups = GROUPS_OF[settings.features]
-            keys, bags = keys[: np.searchsorted(keys, groups << HASH_BITS)], bags.first_groups(groups)
-        return replace(self, settings=settings, keys=keys, bags=bags)
+        if self.settings.features != read_with.features:
+            bags = bags.first_groups(GROUPS_OF[self.settings.features])
+        return bags
+
+
+def in_blocks(rows: Ints) -> Iterator[Ints]:
+    """Few enough at a time to be held in memory."""
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
 
 
 def read_dataset(setup: Setup, intake: Intake) -> Dataset:
-    settings, corrections = setup.settings, setup.corrections or {}
+    corrections = setup.corrections or {}
     file_times: set[float] = set()
-    messages, labels, credences, packed, duplicates = [], [], [], [], 0
-    with Corpus(_mails(setup, intake, file_times), settings, intake) as corpus:
-        for chunk in corpus.chunks():
-            for copies in chunk:
-                first = copies[0]
-                ruling = settle(copies, corrections.get(first.identity))
-                if ruling.disputed:
-                    cause = f"also found as {ruling.label}, and taken as that"
-                    intake.survey.problems += [
-                        (copy.source, cause) for copy in copies if copy.label not in (None, ruling.label)
-                    ]
-                if (label := ruling.label) and (read := [copy for copy in copies if copy.label]):
-                    filed = next((copy for copy in read if copy.label == label), read[0])
-                    messages.append(filed._replace(label=label, arrival=first.arrival, bag=b""))
-                    labels.append(label)
-                    credences.append(ruling.credence)
-                    packed.append(read[0].bag)
-                    duplicates += len(read) - 1
+    corpus = Corpus(_mails(setup, intake, file_times), setup.settings, intake, every_view=True)
+    numbers, labels, credences, arrivals, duplicates = [], [], [], [], 0
+    messages = (copies for block in in_blocks(np.arange(len(corpus))) for copies in corpus.load(block))
+    for number, copies in enumerate(messages):
+        ruling = settle(copies, corrections.get(copies[0].identity))
+        labelled = [copy for copy in copies if copy.label]
+        if ruling.disputed:
+            cause = f"also found as {ruling.label}, and taken as that"
+            intake.survey.problems += [
+                (copy.source, cause) for copy in labelled if copy.label != ruling.label
+            ]
+        if ruling.label and labelled:
+            numbers.append(number)
+            labels.append(ruling.label)
+            credences.append(ruling.credence)
+            arrivals.append(copies[0].arrival)
+            duplicates += len(labelled) - 1
     classes = _classes(set(labels), intake)
     number_of = {name: number for number, name in enumerate(classes)}
-    bags = Bags.unpack(packed, counted=settings.counts_repeats)
-    del packed
     return Dataset(
-        settings,
+        setup.settings,
         classes,
-        messages,
         np.array([number_of[label] for label in labels], np.int64),
         np.array(credences, np.int64),
-        np.array([message.arrival for message in messages]),
-        *bags.indexed(),
+        np.array(arrivals),
+        corpus,
+        np.array(numbers),
         duplicates,
-        sum(message.arrival in file_times for message in messages),
+        sum(arrival in file_times for arrival in arrivals),
     )
+
+
+def _read(copies: list[Copy]) -> Copy:
+    """The copy whose bag stands for the message."""
+    return next(copy for copy in copies if copy.label)
 
 
 def _mails(setup: Setup, intake: Intake, file_times: set[float]) -> Iterator[Mail]:

@@ -30,14 +30,15 @@ def worst_mistakes(figures: Figures, sources: Sequence[Source]) -> list[Mistake]
     names, worst = decided.names(data.classes), _worst(figures, decided.choices).tolist()
     in_turn = sorted(worst)
     rows = trial.split.test[in_turn].tolist()
-    spellings = spellings_of([data.messages[row] for row in rows], sources, data.settings)
+    messages = list(map(data.message, rows))
+    spellings = spellings_of(messages, sources, data.settings)
     mistakes = {}
-    for at, row, model in zip(in_turn, rows, trial.models_at(rows), strict=True):
+    for at, row, message, (model, bag) in zip(in_turn, rows, messages, trial.judged(rows), strict=True):
         about, chances = int(decided.reported[at]), decided.probabilities[at].tolist()
         truth_first = np.eye(len(data.classes))[data.labels[row]]  # makes the true class the rival
-        evidence = evidence_for(model, data.bags.between(row, row + 1), truth_first, about, spellings)
+        evidence = evidence_for(model, bag, truth_first, about, spellings)
         baseline = baseline_for(model, truth_first, about)
-        message, probabilities = data.messages[row], dict(zip(data.classes, chances, strict=True))
+        probabilities = dict(zip(data.classes, chances, strict=True))
         verdict = Verdict(message.source, names[at], chances[about], float(decided.scores[at]), probabilities)
         mistakes[at] = Mistake(message, verdict._replace(evidence=_merged(evidence), baseline=baseline))
     return [mistakes[at] for at in worst]

@@ -47,6 +47,7 @@ def _trade_offs(figures: Figures) -> dict[str, Any]:
     better = better_cost(figures)
     return {
         "cost": figures.cost,
+        "unread_junked": figures.unread_junked,
         "better_cost": better.cost if better else None,
         "costs": [
             {

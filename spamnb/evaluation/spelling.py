@@ -33,5 +33,7 @@ def spellings_of(messages: Sequence[Copy], sources: Sequence[Source], settings: 
     with suppress(SpamnbError):  # it was moved meanwhile
         found = (mail for mail in Intake().mails(on_disk) if mail.source in wanted)
         for mail in islice(found, len(wanted)):
-            spellings |= read_bags([mail], settings, counted=False, spelled=True)[0].spellings
+            spellings |= read_bags([mail], settings, counted=False, spelled=True, every_view=True)[
+                0
+            ].spellings
     return spellings

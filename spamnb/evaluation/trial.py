@@ -1,15 +1,18 @@
 """Trains and tests on a split, and keeps what the model made of each test message."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Flags, Floats, Ints
+from spamnb.bayes.bags import Bags
 from spamnb.bayes.model import Model
 from spamnb.evaluation.dataset import Dataset
-from spamnb.evaluation.replay import Replay
+from spamnb.evaluation.learner import Learner
 from spamnb.evaluation.splits import Split
 from spamnb.scoring.verdicts import Decisions, decide
 
@@ -23,7 +26,6 @@ class Trial:
     split: Split
     logits: Floats  # (test messages, classes)
     learned: Ints  # the messages of each class behind each row of logits
-    models_at: Callable[[list[int]], Iterable[Model]]  # the model that scored each of some rising rows
 
     @property
     def labels(self) -> Ints:
@@ -42,16 +44,40 @@ class Trial:
         split = self.split._replace(test=self.split.test[kept])
         return replace(self, split=split, logits=self.logits[kept], learned=self.learned[kept])
 
+    def judged(self, rows: list[int]) -> Iterator[tuple[Model, Bags]]:
+        """The model that scored each of some rising rows, trained anew, and the view that counted."""
+        learner, replays = Learner(self.data), self.split.kind == "replay"
+        if rows and not replays:
+            learner.train(self.split.train)
+        for previous, row in pairwise([0, *rows]):
+            if replays:
+                deque(learner.replay(np.arange(previous, row)), maxlen=0)
+            yield learner.model, learner.judge(np.array([row]))[1]
+
 
 def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Trial:
     if split.kind == "replay":
-        with (intake or Intake()).progress("replaying", len(data)) as advance:
-            replay = Replay(data, advance)
-        logits, learned = replay.logits[split.test], replay.learned_before()[split.test]
-        return Trial(data, split, _among_known(logits, learned), learned, replay.models_before)
-    model, learned = data.fit(split.train), np.tile(data.class_sizes(split.train), (len(split.test), 1))
-    logits = _among_known(model.logits(data.bags_at(split.test)), learned)
-    return Trial(data, split, logits, learned, lambda rows: [model] * len(rows))
+        logits, learned = _replayed(data, intake or Intake())[split.test], _learned_before(data)[split.test]
+    else:
+        logits = Learner(data).train(split.train).logits(split.test)
+        learned = np.tile(data.class_sizes(split.train), (len(split.test), 1))
+    return Trial(data, split, _among_known(logits, learned), learned)
+
+
+def _replayed(data: Dataset, intake: Intake) -> Floats:
+    logits = np.empty((len(data), len(data.classes)))
+    with intake.progress("replaying", len(data)) as advance:
+        for row, scored in enumerate(Learner(data).replay(np.arange(len(data)))):
+            logits[row] = scored
+            advance(1)
+    return logits
+
+
+def _learned_before(data: Dataset) -> Ints:
+    """The messages of each class that preceded each message."""
+    own = np.eye(len(data.classes), dtype=np.int64)[data.labels]
+    before: Ints = own.cumsum(axis=0) - own
+    return before
 
 
 def _among_known(logits: Floats, learned: Ints) -> Floats:

@@ -52,6 +52,11 @@ def verdict(figures: Figures) -> list[str]:
         sentences.append(f"It caught {_out_of(missed.rest, 'spam message')}: {_likely(missed.rest)}.")
     if junked.total:
         sentences.append(f"It junked {_out_of(junked, 'good message')}: {_likely(junked)}.")
+    if unread := figures.unread_junked:
+        sentences.append(
+            f"But that includes {plural(unread, 'message')} lying unread in the inbox, which may well be "
+            "spam; `spamnb audit` lists such mail."
+        )
     return sentences
 
 

@@ -174,7 +174,7 @@ def _learn(
         reconciler.learn([])
         return
     with intake.progress("learning", len(corpus)) as advance:
-        for messages, to_come in corpus.mixed_chunks(whole=bool(settings.needs_all_mail)):
+        for messages, to_come in corpus.mixed_chunks():
             reconciler.learn(messages, to_come)
             advance(len(messages))
             del messages

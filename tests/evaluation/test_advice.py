@@ -11,6 +11,7 @@ from spamnb.evaluation.record import record_of
 from spamnb.evaluation.splits import Plan, Split
 from spamnb.evaluation.trial import run_trial
 from spamnb.evaluation.wording import advice
+from spamnb.settings import Credence
 from tests.evaluation.made_up import dataset, made_up
 
 # Log-odds that are junked at no cost, at 9 and below, at 99 and below, and at every cost.
@@ -23,12 +24,16 @@ def scored(tmp_path_factory):
     data = dataset(tmp_path_factory.mktemp("mail"), made_up(1000), method="multinomial")
     trial = run_trial(data, Plan().split(data))
 
-    def figures(ham, spam, kind="time"):
+    def figures(ham, spam, kind="time", credence=Credence.READ):
         scores = np.repeat([*ham, *spam], [*ham.values(), *spam.values()])
         rows = np.arange(len(scores))
         tested = replace(
             trial,
-            data=replace(data, labels=(np.arange(1000) >= sum(ham.values())).astype(np.int64)),
+            data=replace(
+                data,
+                labels=(np.arange(1000) >= sum(ham.values())).astype(np.int64),
+                credences=np.full(1000, credence),
+            ),
             split=Split(kind, rows, rows, []),
             logits=np.stack([0 * scores, scores], axis=1),
             learned=np.full((len(rows), 2), 500),
@@ -57,6 +62,10 @@ def test_which_cost_is_advised(scored, ham, spam, advised):
 
 def test_a_random_split_cannot_vouch_for_a_lower_cost(scored):
     assert advice(scored({CLEAR: 600}, {SURE: 100, DOUBTFUL: 100}, "random")) == []
+
+
+def test_sparing_unread_mail_is_no_reason_for_a_higher_cost(scored):
+    assert advice(scored({CLEAR: 595, LIKELY: 5}, {SURE: 180, LIKELY: 20}, credence=Credence.UNREAD)) == []
 
 
 def test_the_advice_names_its_price(scored):

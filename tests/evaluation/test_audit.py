@@ -50,4 +50,4 @@ def test_four_fifths_of_flipped_labels_in_enron2_are_in_the_top_two_percent(corp
     labels = data.labels.copy()
     labels[flipped] ^= 1
     listed = {suspect.source for suspect in audit(replace(data, labels=labels), len(data) // 50, Intake())}
-    assert np.mean([data.messages[row].source in listed for row in flipped]) >= 0.8
+    assert np.mean([data.message(row).source in listed for row in flipped]) >= 0.8

@@ -68,6 +68,23 @@ def test_without_mail_the_models_sources_settings_and_corrections_apply(mailbox,
     assert (tmp_path / "default.model").read_bytes() == before
 
 
+def test_junked_mail_that_lies_unread_in_the_inbox_is_called_that(tmp_path):
+    mail = made_up(400, telling=0.9)
+    spam_rows = [row for row, (label, _) in enumerate(mail) if label == "spam"]
+    in_the_inbox = dict(zip(spam_rows[-4:], ("", "", "", "S"), strict=True))
+    for row, (label, content) in enumerate(mail):
+        folder = tmp_path / "Maildir" / ("" if label == "ham" or row in in_the_inbox else ".Junk")
+        for part in ("cur", "new", "tmp"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        (folder / "cur" / f"m{row}:2,{in_the_inbox.get(row, 'S')}").write_bytes(content)
+    arguments = "evaluate", tmp_path / "Maildir", "--cost", 9
+    (result,) = spamnb_json(*arguments)
+    assert (result["confusion"]["ham"]["spam"], result["unread_junked"]) == (4, 3)
+    caught, junked, caveat = spamnb(*arguments).stdout.decode().splitlines()[:3]
+    assert caught.startswith("It caught") and junked.startswith("It junked 4 of")
+    assert "3 messages lying unread in the inbox, which may well be spam" in caveat
+
+
 def test_a_later_copy_of_a_training_message_is_counted_and_not_tested(tmp_path):
     delivered_again = b"Received: by example.org; 1 Jan 2021 12:00 +0000\n" + MAIL[0][1]
     (result,) = spamnb_json("evaluate", write(tmp_path / "mail", [*MAIL[:50], ("ham", delivered_again)]))

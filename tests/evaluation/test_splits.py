@@ -77,7 +77,7 @@ def test_any_size_gives_two_sides_or_a_clear_error(fifty, typed, kind):
 @pytest.mark.parametrize("size", [None, 0.2, 10, datetime(2020, 2, 10, tzinfo=UTC)])
 def test_a_time_split_tests_the_latest_mail(fifty, size):
     split = Plan("time", size).split(fifty)
-    assert [fifty.messages[row].source[-8:-4] for row in split.test] == [f"{day:04}" for day in range(40, 50)]
+    assert [fifty.message(row).source[-8:-4] for row in split.test] == [f"{day:04}" for day in range(40, 50)]
     assert split.train.tolist() == list(range(40))
 
 

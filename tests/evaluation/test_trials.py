@@ -52,6 +52,58 @@ def test_a_time_split_scores_as_a_model_that_never_met_the_test_side(tmp_path, s
     np.testing.assert_allclose(decided.scores, [verdict.score for verdict in verdicts], atol=1e-5)
 
 
+def scores_of(model, mail):
+    with Filter.open(model) as trained:
+        return [trained.classify(content).score for _, content in mail]
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Makes a few hundred messages as much as takes many chunks, and as outgrows what is kept."""
+    monkeypatch.setattr("spamnb.batch.corpus._CHUNK_BYTES", 70_000)
+    monkeypatch.setattr("spamnb.evaluation.dataset._BLOCK", 17)
+    monkeypatch.setattr("spamnb.bayes.weighted.RECENT", 20)
+    monkeypatch.setattr("spamnb.bayes.weighted.FEW", 5)
+    for module in ("bayes.weighted", "training.updating", "evaluation.learner"):
+        monkeypatch.setattr(f"spamnb.{module}.MOST_WEIGHED_AGAIN", 40)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_mail_that_train_learns_in_chunks_scores_the_same(tmp_path, small_limits, method):
+    mail = made_up(500, telling=0.5)
+    data = dataset(tmp_path / "all", mail, method=method)
+    assert len(list(data.chunks(np.arange(400)))) > 3
+    train(tmp_path / "model", [write(tmp_path / "the-earlier-mail", mail[:400])], method=method)
+    expected = scores_of(tmp_path / "model", mail[400:])
+    np.testing.assert_allclose(trial_of(data, "time").scores, expected, atol=1e-5)
+
+
+def with_decoy(content, number):
+    """A good text as the page that is shown, beside the message's own as its plain alternative."""
+    head, body = content.split(b"\n\n", 1)
+    page = b" ".join(b"ham%d" % ((number + word) % 12) for word in range(40))
+    parts = b"--b\n\n%b--b\nContent-Type: text/html\n\n<p>%b</p>\n--b--\n" % (body, page)
+    return b"%b\nContent-Type: multipart/alternative; boundary=b\n\n%b" % (head, parts)
+
+
+@pytest.mark.parametrize("method", ["weighted", "multinomial"])
+def test_a_message_is_scored_by_the_view_that_classify_takes(tmp_path, method):
+    mail = made_up(150, telling=0.6)
+    mail[120:] = [(label, with_decoy(content, n)) for n, (label, content) in enumerate(mail[120:])]
+    data = dataset(tmp_path / "all", mail, method=method)
+    train(tmp_path / "model", [write(tmp_path / "early", mail[:120])], method=method)
+    with Filter.open(tmp_path / "model") as trained:
+        verdicts = [trained.classify(content) for _, content in mail[120:]]
+    assert any(verdict.view for verdict in verdicts) == (method == "weighted")
+    trial = trial_of(data, "time")
+    np.testing.assert_allclose(trial.scores, [verdict.score for verdict in verdicts], atol=1e-5)
+    replayed = trial_of(data, "replay")
+    for tried in (trial, replayed):
+        rows = list(range(120, 150))
+        explained = [np.diff(model.logits(bag)[0])[0] for model, bag in tried.judged(rows)]
+        np.testing.assert_allclose(explained, tried.scores[-30:])
+
+
 def test_a_multinomial_replay_equals_scikit_learn_fitted_afresh_for_each_message(tmp_path):
     mail = made_up(30)
     trial = trial_of(dataset(tmp_path, mail, method="multinomial", features="words"), "replay")
@@ -101,7 +153,7 @@ def test_the_evidence_for_a_mistake_adds_up_to_its_score(tmp_path, method, kind)
     mistakes = worst_mistakes(figures_of(trial, cost=1), [Source(str(tmp_path))])
     assert {mistake.message.label for mistake in mistakes} == {"ham", "spam"}
     for message, verdict in mistakes:
-        (model,) = trial.models_at([data.messages.index(message)])
+        ((model, _),) = trial.judged([int(message.source[-8:-4])])
         assert verdict.verdict != message.label
         assert verdict.baseline == pytest.approx(np.diff(model.baseline())[0], abs=1e-5)
         assert not any(token.endswith("tokens)") for token, _ in verdict.evidence)

@@ -1,0 +1,117 @@
+"""A model in memory that is taught as `train` teaches a stored one.
+
+Like the store, it holds just the tokens that have a count, and lends out the part that some messages need.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from spamnb.bayes import empty_model
+from spamnb.bayes.arrays import Floats, Ints, bounds_of, find_sorted
+from spamnb.bayes.bags import Bags
+from spamnb.bayes.counts import Counts
+from spamnb.bayes.model import Lessons
+from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted, latest
+from spamnb.evaluation.dataset import Dataset, in_blocks
+from spamnb.scoring.scorer import worst_views
+from spamnb.store.models import NO_KEYS, stored_columns
+from spamnb.store.tokens import counts_among
+
+
+class Learner:
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self.model = empty_model(data.settings, data.classes, NO_KEYS)
+        self._keys = NO_KEYS
+        self._columns = np.zeros((len(data.classes) + data.settings.weighs_by_rarity, 0), np.int64)
+        self._weights = np.zeros(len(data), np.int64)
+        # A learned message is one or the other.
+        self._kept, self._dropped = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
+
+    def train(self, rows: Ints) -> "Learner":
+        """As a first run of `train` on these rising rows."""
+        for chunk, to_come in self._data.chunks(rows):
+            if isinstance(self.model, Weighted) and not to_come:
+                self._weigh_again(self.model, chunk)
+            elif len(chunk):
+                self._learn_chunk(chunk, np.array([to_come.get(name, 0) for name in self._data.classes]))
+        return self
+
+    def logits(self, rows: Ints) -> Floats:
+        """As `classify`, shaped (rows, classes)."""
+        return np.concatenate([self.judge(block)[0] for block in in_blocks(rows)])
+
+    def judge(self, rows: Ints) -> tuple[Floats, Bags]:
+        """The logits of a few messages, and the views that gave them, which the model can now explain."""
+        keys, bags, views = self._data.views(rows)
+        self._fetch(keys)
+        logits = self.model.logits(bags)
+        worst = worst_views(logits, views)
+        return logits[worst], bags.take(worst)
+
+    def replay(self, rows: Ints) -> Iterator[Floats]:
+        """Gives each message's logits, and then learns it by itself."""
+        model = self.model
+        for block in in_blocks(rows):
+            keys, every_view, views = self._data.views(block)
+            bounds, done = bounds_of(views).tolist(), 0
+            while done < len(block):
+                with self._changing(keys, every_view) as bags:
+                    while done < len(block) and not self._is_due():
+                        logits = model.logits(bags.between(bounds[done], bounds[done + 1]))
+                        yield logits[worst_views(logits, views[done : done + 1])[0]]
+                        self._learn(block[done : done + 1], bags.between(bounds[done], bounds[done] + 1))
+                        done += 1
+                if isinstance(model, Weighted) and self._is_due():
+                    self._weigh_again(model, block[:0])
+
+    def _is_due(self) -> bool:
+        return isinstance(self.model, Weighted) and self.model.has_drifted
+
+    def _learn_chunk(self, rows: Ints, to_come: Ints) -> None:
+        with self._changing(*self._data.bags(rows)) as bags:
+            self._learn(rows, bags, to_come)
+
+    def _learn(self, rows: Ints, bags: Bags, to_come: Ints | int = 0) -> None:
+        self._note(rows, self.model.learn(self._lessons(rows, bags)), to_come)
+
+    def _weigh_again(self, model: Weighted, new: Ints) -> None:
+        """Weighs the kept messages again, together with some new ones."""
+        labels, classes = self._data.labels, len(self._data.classes)
+        kept, dropped = np.flatnonzero(self._kept), np.flatnonzero(self._dropped)
+        rows = np.union1d(kept[latest(labels[kept], np.full(classes, MOST_WEIGHED_AGAIN))], new)
+        last_dropped = np.full(classes, -1)
+        np.maximum.at(last_dropped, labels[dropped], dropped)
+        unbroken = self._data.class_sizes(rows[rows > last_dropped[labels[rows]]])
+        with self._changing(*self._data.bags(rows)) as bags:
+            model.count_messages(labels[new], 1)
+            self._note(rows, model.relearn(self._lessons(rows, bags), self._weights[rows], unbroken), 0)
+
+    def _lessons(self, rows: Ints, bags: Bags) -> Lessons:
+        return Lessons(bags, self._data.labels[rows], self._data.credences[rows])
+
+    def _note(self, rows: Ints, weights: Ints, to_come: Ints | int) -> None:
+        if isinstance(self.model, Weighted):
+            kept = self.model.worth_keeping(self._data.labels[rows], weights, to_come)
+            self._weights[rows], self._kept[rows], self._dropped[rows] = weights, kept, ~kept
+
+    def _fetch(self, keys: Ints) -> None:
+        columns, classes = counts_among(keys, self._keys, self._columns), len(self._data.classes)
+        documents = columns[classes] if len(columns) > classes else None
+        self.model.counts = Counts(keys, columns[:classes], self.model.counts.totals, documents)
+
+    @contextmanager
+    def _changing(self, keys: Ints, bags: Bags) -> Iterator[Bags]:
+        """The model holds these keys meanwhile. Afterwards, their counts replace the earlier ones."""
+        self._fetch(keys)
+        yield bags
+        columns = stored_columns(self.model)
+        known, places = find_sorted(keys, self._keys)
+        self._columns[:, places] = columns[:, known]
+        is_new = columns.any(axis=0)
+        is_new[known] = False
+        places = self._keys.searchsorted(keys[is_new])
+        self._keys = np.insert(self._keys, places, keys[is_new])
+        self._columns = np.insert(self._columns, places, columns[:, is_new], axis=1)
