@@ -17,7 +17,7 @@ from spamnb.cli.tables import write_table
 from spamnb.filter import OLD_AFTER_DAYS, RARE_BELOW, Filter
 from spamnb.mailboxes import Source
 from spamnb.settings import HAM, METHODS, SPAM
-from spamnb.training.reconcile import learn_messages
+from spamnb.training.reconcile import Reconciler
 from spamnb.training.report import TrainingReport
 
 HEADING = ("mail", "below", "days", "tokens", "MB", "1-AUC %", "ham junked", "spam missed")
@@ -29,9 +29,9 @@ def measure(maildir, method, prunings, folder):
     with Filter.open(trained, create=True, method=method) as model:
         settings = model.summary.settings
         with Corpus(intake.mails([Source(maildir)]), settings, intake) as corpus:
-            (messages,) = corpus.chunks(whole=True)
+            messages = [copies for chunk in corpus.chunks() for copies in chunk if copies[0].label]
         cut = len(messages) * 4 // 5
-        learn_messages(model.database, settings, messages[:cut], TrainingReport())
+        Reconciler(model.database, settings, TrainingReport()).learn(messages[:cut])
     tests = [copies[0] for copies in messages[cut:]]
     for below, days in [(0, 0), *prunings]:
         shutil.copy(trained, pruned)

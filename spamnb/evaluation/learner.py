@@ -110,7 +110,7 @@ class Learner:
         columns = stored_columns(self.model)
         known, places = find_sorted(keys, self._keys)
         self._columns[:, places] = columns[:, known]
-        is_new = columns.any(axis=0)
+        is_new = columns.sum(axis=0) > 0
         is_new[known] = False
         places = self._keys.searchsorted(keys[is_new])
         self._keys = np.insert(self._keys, places, keys[is_new])

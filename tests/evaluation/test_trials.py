@@ -15,7 +15,7 @@ from spamnb.evaluation.trial import run_trial
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
 from spamnb.scoring.verdicts import loss_matrix
-from spamnb.settings import METHODS
+from spamnb.settings import METHODS, Credence
 from spamnb.training.run import train
 from tests.evaluation.made_up import dataset, made_up, write
 
@@ -76,6 +76,18 @@ def test_mail_that_train_learns_in_chunks_scores_the_same(tmp_path, small_limits
     train(tmp_path / "model", [write(tmp_path / "the-earlier-mail", mail[:400])], method=method)
     expected = scores_of(tmp_path / "model", mail[400:])
     np.testing.assert_allclose(trial_of(data, "time").scores, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_replay_scores_as_a_stored_model_that_is_told_of_each_message(tmp_path, small_limits, method):
+    mail, expected = made_up(160, telling=0.5), []
+    with Filter.open(tmp_path / "model", create=True, method=method) as stored:
+        for label, content in mail:
+            expected.append(stored.classify(content).score)
+            stored.learn(content, label)
+    data = dataset(tmp_path / "all", mail, method=method)
+    trial = trial_of(replace(data, credences=np.full(len(mail), Credence.CORRECTED)), "replay")
+    np.testing.assert_allclose(trial.scores[2:], expected[2:], atol=1e-5)
 
 
 def with_decoy(content, number):
