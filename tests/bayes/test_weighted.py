@@ -114,8 +114,8 @@ def test_good_words_count_for_nothing_when_all_else_says_spam():
 
 def test_a_mark_that_only_the_training_spam_bears_is_not_what_is_learned():
     matrix, labels = topics(5, messages=600, words=200)
-    marked = np.hstack([matrix, np.outer(labels, np.ones(15, np.int64))])
-    unmarked = np.hstack([matrix, np.zeros((600, 15), np.int64)])
+    marked = np.hstack([matrix, np.outer(labels, np.ones(40, np.int64))])
+    unmarked = np.hstack([matrix, np.zeros((600, 40), np.int64)])
     caught = [
         (posteriors(fitted(mail[:400], labels[:400]), unmarked[400:])[labels[400:] == 1, 1] > 0.5).mean()
         for mail in (unmarked, marked)

@@ -13,7 +13,7 @@ from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import Lessons, Model
-from spamnb.bayes.weighted.calibrate import FEW, Calibration, calibrate
+from spamnb.bayes.weighted.calibrate import FEW, SLOPE, Calibration, calibrate
 from spamnb.bayes.weighted.learn import LEAST_SURPRISE, Weighing, dealt_out, weigh
 from spamnb.bayes.weighted.score import POOL_OF_GROUP, UNIT, Ratios
 from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
@@ -117,13 +117,15 @@ class Weighted(Model):
         # Users correct only mistakes, which would skew the fit; so corrections just make up a shortage.
         fair = recent & (lessons.credences != Credence.CORRECTED)
         sample = fair | (recent & (self._by_class(labels, fair) < FEW)[labels])
-        self.calibration = calibrate(
-            weighing.scores[:, sample],
-            labels[sample],
-            weighing.noise[sample],
-            self.counts.totals.messages,
-            self.classes == SPAM_CLASSES,
-        )
+        messages, filters_spam = self.counts.totals.messages, self.classes == SPAM_CLASSES
+        # Later spam may lack the marks. But if nothing else tells the classes apart, they are all there is.
+        for scores in (weighing.unmarked, weighing.scores):
+            if scores is not None:
+                self.calibration = calibrate(
+                    scores[:, sample], labels[sample], weighing.noise[sample], messages, filters_spam
+                )
+                if self.calibration.slopes.max() > SLOPE * 0.7:
+                    break
 
     def _note_drift(self, labels: Ints, weights: Ints) -> None:
         self._drift += self._by_class(labels, np.maximum(weights, LEAST_SURPRISE * UNIT))

@@ -52,7 +52,9 @@ def calibrate(scores: Floats, labels: Ints, noise: Floats, messages: Ints, filte
     fitted = _fit(scores.transpose(1, 0, 2), labels, np.maximum(noise, _LEAST_NOISE), expected)
     # The fit holds the sample's own mix of classes, which is exchanged for that of mail to come.
     biases = fitted[POOLS:] - sampled + (np.log([1, SPAM_ODDS]) if filters_spam else learned)
-    return Calibration(fitted[:POOLS], biases - biases[0], _trust(messages) if filters_spam else 1.0)
+    # A pool that had no say in the sample gets none.
+    slopes = fitted[:POOLS] * (scores.any(axis=(0, 1)) | (len(labels) < FEW))
+    return Calibration(slopes, biases - biases[0], _trust(messages) if filters_spam else 1.0)
 
 
 def _trust(messages: Ints) -> float:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamnb.bayes.arrays import Flags, Floats, Ints
+from spamnb.bayes.bags import GROUP_EDGES, Group
 from spamnb.bayes.decision import logistic
 from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted.score import POOLS, UNIT, Ratios
@@ -33,6 +34,7 @@ _AT_ONCE, _MARK_SAMPLE = 32, 300
 class Weighing(NamedTuple):
     weights: Ints  # (messages,)
     scores: Floats  # (classes, messages, pools), each from just before the message was learned
+    unmarked: Floats | None  # the same without the tokens that mark this spam, if there are any
     noise: Floats  # (messages,)
     held_back: Flags  # unread, and too like spam to be taught as ham
 
@@ -45,9 +47,9 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     margins = np.where(filters_spam & (labels == 1), SPAM_MARGIN, MARGIN)
     noise = _noise(lessons, filters_spam)
     unread = credences == Credence.UNREAD
-    unmarked = _unmarked(lessons, len(model.counts.keys)) if filters_spam else None
+    heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
     weights, beliefs = np.zeros(len(bags), np.int64), np.ones(len(bags))
-    scores = np.zeros((len(model.classes), len(bags), POOLS))
+    scores, unmarked = np.zeros((2, len(model.classes), len(bags), POOLS))
     start = 0
     while start < len(order):
         # Several are scored at once, for speed, but few beside what is known already.
@@ -55,14 +57,16 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         some, own = bags.take(rows), labels[rows]
         ratios = Ratios(model, some.tokens)
         scores[:, rows] = pooled = ratios.by_pool(some)[0]
-        plain = pooled if unmarked is None else ratios.by_pool(some, unmarked.take(some.tokens))[0]
+        unmarked[:, rows] = plain = (
+            pooled if heeded is None else ratios.by_pool(some, heeded.take(some.tokens))[0]
+        )
         surprise = logistic(margins[rows] - _leads(plain, prior, own))
         # A scarce class is the less well known, so here the prior is turned in its favour.
         beliefs[rows] = belief = logistic(2 * _leads(pooled, -prior, own) - np.log(noise[rows]))
         share = np.where(unread[rows], belief * (belief > 0.5), DOUBTED_SHARE + (1 - DOUBTED_SHARE) * belief)
         weights[rows] = np.rint(surprise * (surprise >= LEAST_SURPRISE) * share * UNIT)
         model.counts.add_few(some, own, weights[rows])
-    return Weighing(weights, scores, noise, unread & (beliefs <= 0.5))
+    return Weighing(weights, scores, None if heeded is None else unmarked, noise, unread & (beliefs <= 0.5))
 
 
 def dealt_out(labels: Ints, messages: Ints, recent: Ints) -> Ints:
@@ -100,14 +104,20 @@ def _noise(lessons: Lessons, filters_spam: bool) -> Floats:
     return np.where(filters_spam & (lessons.labels == 1), np.minimum(noise, SPAM_NOISE), noise)
 
 
-def _unmarked(lessons: Lessons, keys: int) -> Floats | None:
+def _heeded(lessons: Lessons, keys: Ints) -> Floats | None:
     """Zero for each token that alone would give most of this spam away, and leave nothing else to learn."""
     if len(lessons.labels) == 1:
         return None
     shares = []
     for label in range(len(SPAM_CLASSES)):
         rows = np.flatnonzero(lessons.labels == label)
-        rows = rows[:: len(rows) // _MARK_SAMPLE + 1]
-        shares.append(np.bincount(lessons.bags.take(rows).tokens, minlength=keys) / (len(rows) + 10))
+        sample = lessons.bags.take(rows[:: len(rows) // _MARK_SAMPLE + 1])
+        shares.append(np.bincount(sample.tokens, minlength=len(keys)) / (len(sample) + 10))
     marks = (shares[0] <= MARK_IN_HAM) & (shares[1] >= MARK_IN_SPAM)
-    return np.where(marks, 0.0, 1.0) if marks.any() else None
+    if not marks.any():
+        return None
+    # A banner may fill the whole opening, which then holds nothing of the spam itself.
+    opening = slice(*keys.searchsorted(GROUP_EDGES[Group.OPENING :][:2]))
+    if shares[1][opening][marks[opening]].sum() > shares[1][opening].sum() / 3:
+        marks[opening] = True
+    return np.where(marks, 0.0, 1.0)

@@ -18,8 +18,9 @@ _POOL_WEIGHTS = np.array([0.64, 0.28, 0.2, 0.28, 0.28])
 POOLS = len(_POOL_WEIGHTS)
 _POOLING = np.eye(POOLS)[POOL_OF_GROUP]  # multiplying by this sums groups into pools
 _SAME_POOL = _POOLING[:, POOL_OF_GROUP]
-# How much each group says against the words when they are in doubt.
-_WITNESS = np.array([0, 0.5, *_POOL_WEIGHTS[1:]])
+# The groups that good text can be stuffed into, and how much each group says against them when in doubt.
+_CAN_BE_PADDED = np.isin(np.arange(GROUPS), [Group.WORD, Group.PAIR, Group.PUNCTUATION]).astype(np.float64)
+_WITNESS = np.array([0, 0.6, 1.0, 0.2, 0.6, 0.8])
 
 
 class Ratios:
@@ -58,11 +59,10 @@ class Ratios:
 
 
 def _unless_padded(ratios: Floats, known: Floats) -> Floats:
-    """Single words are cheap to stuff in, so they fade out when they say ham and all else says spam."""
+    """The body is cheap to pad, so its tokens fade out when they say ham and the rest says spam."""
     leanings = ratios / np.sqrt(np.maximum(known, 1.0))
-    kept = np.ones(known.shape)
-    kept[:, Group.WORD] -= _within_one(-2 * leanings[:, Group.WORD]) * _within_one(leanings.dot(_WITNESS))
-    return kept
+    says_spam = _within_one(leanings.dot(_WITNESS) - 0.2)
+    return 1 - _within_one(-2 * _CAN_BE_PADDED * leanings) * says_spam[:, None]
 
 
 def _within_one(values: Floats) -> Floats:
