@@ -54,6 +54,7 @@ def _digest(header: Header, body: bytes) -> bytes:
     values = [header.get(name, b"") for name in _STABLE_HEADERS]
     digest = xxh3_128(b"\0".join(values).translate(None, b" \t\r\n"))
     digest.update(b"\0%b\0" % subject_for_identity(header.get(b"subject", b"")).encode())
+    digest.update(header.get(b"x-spamnb-repeat", b""))  # a table's rows count each, even if they are alike
     # Mailboxes put ">" before "From ", and can't always tell which ones to take off again.
     digest.update(body.replace(b"\r", b"").replace(b">", b"").strip())
     return digest.digest()

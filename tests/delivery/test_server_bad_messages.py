@@ -105,6 +105,11 @@ def test_a_fatal_message_is_passed_on_unjudged_and_its_batch_is_judged(server):
 
 
 def test_the_server_goes_on_after_a_fatal_message_by_the_short_way(server):
-    server.exchange(request("CHECK", HAM + b"SIGKILL"))
-    wait_for(lambda: "ended with status -9" in server.log)
+    reply = server.ask("CHECK", HAM + b"SIGKILL")
+    assert reply.code == 70
+    assert "ended with status -9" in reply.status
+    wait_for(lambda: "ordinary requests ended" in server.log and len(processes(server)) > 1)
+    marked = server.ask("PROCESS", FORGED_HAM + b"SIGKILL").body
+    assert marked.startswith(b"X-Spamnb-Verdict: error\nX-Spam-Incoming-Flag")
+    assert marked.endswith(HAM + b"SIGKILL")
     assert server.ask("CHECK", SPAM).is_spam

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from spamnb.delivery.sweep.lock import sweep_lock
 from spamnb.filter import Filter
 from tests.integration.survival import NOBODY, Child, run
 from tests.store.models import NEW_MAIL, exported
@@ -110,3 +111,13 @@ def test_a_missing_permission_is_named(home, capfd, command, folder_mode, model_
 def test_the_folder_that_keeps_a_model_from_being_made_is_named(home, capfd, name):
     assert as_nobody(lambda: Filter.open(home / name, create=True)) == 1
     assert f"has no permission to write in the folder {home} (" in capfd.readouterr().err
+
+
+def test_a_user_can_sweep_after_root_has(home):
+    os.chown(home, NOBODY, NOBODY)
+
+    def sweep():
+        with sweep_lock(str(home / "spamnb.model"), "account"):
+            return 0
+
+    assert sweep() == as_nobody(sweep) == 0

@@ -11,15 +11,17 @@ from spamnb.delivery.spamd import protocol
 from spamnb.delivery.spamd.child import HUNG_SECONDS, Child
 from spamnb.delivery.spamd.client import Budget, Client
 from spamnb.delivery.spamd.crew import Crew
-from spamnb.delivery.spamd.express import handed_over, serve_express
+from spamnb.delivery.spamd.desk import Desk
+from spamnb.delivery.spamd.express import MOST_REQUEST_BYTES, STAND_BACK_SECONDS, handed_over, serve_express
 from spamnb.delivery.spamd.journal import Journal
 from spamnb.delivery.spamd.service import Answer, Asked, Service
-from spamnb.errors import TemporaryError
+from spamnb.errors import SpamnbError, TemporaryError
 
 MOST_CONNECTIONS = 512
 MOST_WAITING_CORRECTIONS = 64
 _LARGEST_MESSAGES_AT_ONCE = 4
 _MOST_ACCEPTED_AT_ONCE = 16
+_CROWD = 4
 _EXPRESS_HEAD_START_SECONDS = 0.02
 _RESTART_PAUSE_SECONDS = 0.2
 
@@ -30,7 +32,8 @@ class Worker:
         self._service = service
         self._journal = Journal(quiet=service.quiet)
         self._budget = Budget(_LARGEST_MESSAGES_AT_ONCE * service.max_size)
-        self._waiting_corrections = 0
+        self._waiting_corrections = self._waiting_verdicts = 0
+        self._desk = Desk(MOST_REQUEST_BYTES)
         self._conversations: set[asyncio.Task[None]] = set()
         self._deadlines: dict[Client, asyncio.Timeout] = {}  # of requests still arriving, oldest first
         self._accepting = True
@@ -76,9 +79,9 @@ class Worker:
 
     def _start_express(self) -> None:
         if self._accepting:
-            work = partial(serve_express, self._listener, self._service)
+            work = partial(serve_express, self._listener, self._service, self._desk)
             with suppress(OSError):  # out of processes; the loop can do without
-                self._express = Child(work, self._service, self._listener.fileno())
+                self._express = Child(work, self._service, self._listener.fileno(), *self._desk.files)
             self._listen()
 
     def _listen(self) -> None:
@@ -94,7 +97,7 @@ class Worker:
 
     def _notice_client(self) -> None:
         """With clients of its own, the loop takes more, to judge in batches. Else it sees who is left."""
-        if self._conversations:
+        if self._conversations or self._desk.is_crowded:
             self._accept_waiting()
         else:
             self._loop.remove_reader(self._listener)
@@ -134,12 +137,14 @@ class Worker:
         except (EOFError, OSError, RuntimeError):  # the last: no file descriptor was free
             self._loop.remove_reader(self._express.pipe.fileno())
             ending, self._express = self._express.end(), None
+            if unanswered := self._desk.left_behind():
+                self._begin(*unanswered, SpamnbError(f"the process that read the message {ending}"))
             if self._accepting:
                 self._journal.write(f"the process for ordinary requests {ending}")
                 self._loop.call_later(_RESTART_PAUSE_SECONDS, self._start_express)
 
-    def _begin(self, connection: socket.socket, start: bytes) -> None:
-        conversation = self._loop.create_task(self._converse(connection, start))
+    def _begin(self, connection: socket.socket, start: bytes, failure: Exception | None = None) -> None:
+        conversation = self._loop.create_task(self._converse(connection, start, failure))
         self._conversations.add(conversation)
         conversation.add_done_callback(self._conversations.discard)
 
@@ -153,7 +158,7 @@ class Worker:
             self._stop_listening()
             self._loop.call_later(0.001, self._listen)
 
-    async def _converse(self, connection: socket.socket, start: bytes) -> None:
+    async def _converse(self, connection: socket.socket, start: bytes, failure: Exception | None) -> None:
         client = Client(connection, self._service.max_size, self._service.timeout, self._budget)
         with suppress(OSError), closing(client):  # the client left, or took too long over the reply
             try:
@@ -170,7 +175,10 @@ class Worker:
                 await client.send(protocol.PONG)
                 return
             arrival = self._loop.time()
-            answer = await (self._correct if asked.request.verb == "TELL" else self._judges.answer)(asked)
+            if failure:
+                answer = self._service.failure(asked, failure)
+            else:
+                answer = await (self._correct if asked.request.verb == "TELL" else self._judge)(asked)
             self._journal.record(asked, answer, self._loop.time() - arrival)
             await client.send(answer.reply)
 
@@ -183,6 +191,15 @@ class Worker:
         finally:
             self._deadlines.pop(client, None)
         return received and Asked(*received)
+
+    async def _judge(self, asked: Asked) -> Answer:
+        self._waiting_verdicts += 1
+        if self._waiting_verdicts >= _CROWD:
+            self._desk.note_crowd(STAND_BACK_SECONDS)
+        try:
+            return await self._judges.answer(asked)
+        finally:
+            self._waiting_verdicts -= 1
 
     async def _correct(self, asked: Asked) -> Answer:
         # While another process trains, corrections pile up, and must not use up the connections.

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ def scan_table(
         raise DataError(
             f"{path}: most rows have a label of their own; name the right column with {_OPTIONS[0]}"
         )
+    repeats: Counter[bytes] = Counter()
     for line, written, text in entries:
         if fault := labels.fault(label := labels.name(written)):
             survey.report(f"{path}:{line}", fault)
@@ -48,6 +50,10 @@ def scan_table(
         row = survey.folder(f"{path} [{label}]", label if labelled else None)
         row.messages += 1
         data = _AS_PLAIN_TEXT + text.encode()
+        same = data.translate(None, b"> \t\r\n")  # all that an identity overlooks, and more
+        if earlier := repeats[same]:
+            data = b"X-Spamnb-Repeat: %d\n%b" % (earlier, data)
+        repeats[same] += 1
         place, turn = place_of(row.label, data), next(turns)
         if not known(place, Standing.NAMED):
             yield Mail(f"{path}:{line}", row.label, row.name, len(data), None, mtime, data, place, order=turn)
