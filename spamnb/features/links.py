@@ -12,7 +12,7 @@ _MOST_HOSTS, _MOST_URLS, _LONGEST_HOST = 300, 3000, 253
 _MOST_REDIRECTS = 3
 _BARE_HOST_REACH = 1500  # bytes; the search is slow
 
-_AUTHORITY = re.compile(rb"""://([^\s/\\?#<>"]++)""")
+_AUTHORITY = re.compile(rb"""://([^\0\s/\\?#<>"]++)""")
 # A browser makes do with any number of slashes, of either kind.
 _TARGET = re.compile(
     rb"(?i)\0[\x01- ]*+(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+|(?=[\w-]++\.[\w.-]++/))([^/\\?#\0]++)"
@@ -22,7 +22,7 @@ _PLAIN_HOST = re.compile(rb"(?:(?!xn--)[\w-]++\.)++(?!xn--)[A-Za-z]{2,}+")
 _BARE_HOST = re.compile(rb"www\.(?<![\w/.@-]www\.)[\w.-]{3,100}")
 _BARE_HOST_BACKWARDS = re.compile(rb"/([a-z]{2,6}+(?:\.[A-Za-z0-9-]{1,63}+){1,6}+)(?![^\s(<\[])")
 _ESCAPED_URL = re.compile(rb"3[Aa](?:%(?:25){0,2}2[Ff]|//|__)[^\s&]{1,500}")
-_AMP_TARGET = re.compile(rb"/(?:amp/(?:s/)?|[cv]/s/|c/(?<=ampproject\.org/c/))([\w-]++\.[\w.-]{2,100})")
+_AMP_TARGET = re.compile(rb"/(?:amp/(?:s/)?|[cv]/s/)([\w-]++\.[\w.-]{2,100})")
 _PROOFPOINT = b"urldefense.proofpoint.com"  # it escapes without percent signs
 _SLASH, _PERCENT = b"/%"  # one byte is far quicker to look for as a number
 
@@ -35,11 +35,12 @@ def hosts_of(text: bytes, urls: Sequence[str]) -> list[bytes]:
         targets = (
             "\0".join(["", *islice(dict.fromkeys(urls), _MOST_URLS)]).encode().translate(None, b"\t\n\r")
         )
-        authorities += _TARGET.findall(targets)
-        text += targets.replace(b"\0", b" /")  # to be searched for the links inside them
+        found = _TARGET.split(targets)
+        authorities += dict.fromkeys(found[1::2])
+        text = b" ".join([text, *found[::2]])  # their paths and queries may hold links too
     if _SLASH in text:
-        if schemed := _AUTHORITY.findall(text):
-            authorities += schemed + _AMP_TARGET.findall(text)
+        authorities += _AUTHORITY.findall(text)
+        authorities += _AMP_TARGET.findall(text) if authorities else ()
         # From its slash, a host with a path is much quicker to find.
         if bare := _BARE_HOST_BACKWARDS.findall(opening[::-1]):
             authorities += [host[::-1] for host in bare]

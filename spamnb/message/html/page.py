@@ -117,7 +117,8 @@ def _render(source: str, tags_written: int, budget: Budget) -> _Page:
     _mark_layout(root, elements, styles)
     if unshown := NEVER_SHOWN.intersection(elements):
         tree.strip_tags(list(unshown))
-    first, *pieces = root.text().split("\0")
+    # Without its no-break spaces, most text is ASCII, which is quicker in every later step.
+    first, *pieces = root.text().replace("\xa0", " ").split("\0")
     runs = [(veils[0], first)]
     runs += zip([veils[int(number)] for number in pieces[::2]], pieces[1::2], strict=True)
     if "<!--[if" in source and (commented := outlook_text(source)):
