@@ -14,7 +14,7 @@ from spamnb.bayes.decision import cost_of
 from spamnb.errors import UsageError
 from spamnb.features.language import check_language
 from spamnb.mailboxes import Mail
-from spamnb.message import identity, parse
+from spamnb.message import identities_of, originals_in, parse
 from spamnb.results import Learned, Pruned, Verdict, Word
 from spamnb.scoring.scorer import Scorer, judges_every_view
 from spamnb.scoring.verdicts import loss_matrix
@@ -96,7 +96,8 @@ class Filter:
         def verdicts(some: Sequence[bytes]) -> list[Verdict]:
             summary = self.summary
             settings, every_view = summary.settings, judges_every_view(summary.settings, summary.classes)
-            read = [read_views("-", parse(message), settings, every_view) for message in some]
+            claims = self._scorer.needs_claims
+            read = [read_views("-", parse(message), settings, every_view, claims) for message in some]
             batch = bags_of(read, settings.counts_repeats, explain)
             return self._scorer.verdicts(batch, settings, cost, None)
 
@@ -123,50 +124,56 @@ class Filter:
             counted=settings.counts_repeats,
             spelled=explain,
             every_view=judges_every_view(settings, self.classes),
+            claims=self._scorer.needs_claims,
         )
         for batch in intake.read(job, intake.mails(sources_of(locations, "locations"), labelled=False)):
             yield from self._scorer.verdicts(batch, settings, cost, losses)
 
-    def learn(self, message: bytes, label: str) -> bool:
+    def learn(self, message: bytes, label: str, *, forwarded: bool = False) -> bool:
         """Learn or relabel one message, as a correction. Tells whether that changed anything."""
-        from spamnb.batch.corpus import read_copy, with_bags
+        from spamnb.batch.corpus import Reading, read_copies, with_bags
         from spamnb.training.reconcile import Reconciler
 
         check_label(label)
         message = message_bytes(message)
         settings, report = self.summary.settings, TrainingReport()
-        mail = Mail("-", label, "-", len(message), None, time.time(), alone=True)
-        copies = with_bags([read_copy(mail, parse(message), settings)], settings)
-        Reconciler(self.database, settings, report).learn([copies])
+        mail = Mail("-", label, "-", len(message), None, time.time(), alone=True, forwarded=forwarded)
+        copies = with_bags(read_copies(mail, parse(message), Reading(settings)), settings)
+        Reconciler(self.database, settings, report).learn([[copy] for copy in copies])
         return report.changed
 
-    def forget(self, message: bytes) -> bool:
+    def forget(self, message: bytes, *, forwarded: bool = False) -> bool:
         """Take one message out of the model, for good. Tells whether it was there."""
         from spamnb.training.reconcile import forget_messages
 
-        return bool(forget_messages(self.database, {identity(parse(message_bytes(message))): True}))
+        outer = parse(message_bytes(message))
+        named = [(identities_of(original, outer), True) for original in originals_in(outer, forwarded)]
+        return bool(forget_messages(self.database, named))
 
-    def forget_all(self, locations: Sequence[Path], *, intake: Intake | None = None) -> tuple[int, int]:
+    def forget_all(
+        self, locations: Sequence[Path], *, forwarded: bool = False, intake: Intake | None = None
+    ) -> tuple[int, int]:
         """Forget the messages in some files, folders or accounts. Gives how many were known, and found."""
         from spamnb.training.reconcile import forget_messages
         from spamnb.training.sources import forget_sources, mail_to_forget
 
         intake = intake or Intake()
         places = [source.location for source in sources_of(locations, "locations")]
-        batches = intake.read(read_identities, mail_to_forget(places, self.database, intake))
-        named = dict(pair for batch in batches for pair in batch)
+        batches = intake.read(read_identities, mail_to_forget(places, self.database, intake, forwarded))
+        named = [pair for batch in batches for pair in batch]
         forgotten = forget_messages(self.database, named)
         forget_sources(places, self.database)
-        return forgotten, len(named)
+        return forgotten, len({identities[0] for identities, _ in named})
 
-    def learned(self, message_identity: bytes) -> Learned | None:
+    def learned(self, *identities: bytes) -> Learned | None:
+        """What the model holds for the message that has these identities."""
         ledger = Ledger(self.database)
 
         def look_up() -> Learned | None:
-            if correction := ledger.corrections([message_identity]).get(message_identity):
+            if correction := next(filter(None, map(ledger.corrections(identities).get, identities)), None):
                 return Learned(correction.label, corrected=True)
-            entry = ledger.find([message_identity]).get(message_identity)
-            return Learned(entry.label, corrected=False) if entry and entry.label else None
+            labels = (entry.label for entry in ledger.find(identities).values() if entry.label)
+            return next((Learned(label, corrected=False) for label in labels), None)
 
         return self.database.read(look_up)
 

@@ -10,7 +10,7 @@ class Evidence(NamedTuple):
 
 
 class Share(NamedTuple):
-    pool: str  # "words", "opening", "punctuation", "route" or "headers"
+    pool: str  # "words", "opening", "punctuation", "route", "headers", "correspondent" or "answer"
     weight: float  # the part of its tokens in the score
     evidence: Sequence[Evidence]  # those tokens, strongest first
 

@@ -18,9 +18,10 @@ from spamnb.bayes.arrays import Ints, bounds_of, run_starts, span_positions
 from spamnb.errors import InputOutputError
 from spamnb.features.language import check_language
 from spamnb.features.tokens import Texts, Tokens, texts_of, views_of
-from spamnb.mailboxes import Mail
-from spamnb.message import Message, arrival_time, identity
-from spamnb.settings import Settings
+from spamnb.mailboxes import Mail, Standing
+from spamnb.message import Message, arrival_time, identities_of, identity, originals_in
+from spamnb.message.correspondence import Told, claims_of, told_by_ham, told_by_sent, was_filtered
+from spamnb.settings import HAM, SPAM, Settings
 
 _CHUNK_BYTES = 100_000_000
 _CHUNK_MESSAGES = 40_000
@@ -36,10 +37,15 @@ class Copy(NamedTuple):
     """One copy of a message, as it was found."""
 
     identity: bytes
+    formers: list[bytes]  # the other identities under which a model may hold it
     label: str | None  # None in Trash and Sent, where it has no text or bag either
     standing: int
     arrival: float
     is_stamped: bool  # a mail server gave that time, so moving the message cannot change it
+    is_wrapped: bool  # it came in a filter's report, which its sender may have forged
+    was_filtered: bool  # a filter has called it spam
+    claims: list[bytes]  # of spam, or if asked for: its sender, and what it says it answers
+    told: list[Told]  # of other mail: whom the user wrote to, or which list it came through
     folder: str
     alone: bool  # named by itself, as a correction is
     place: int | None
@@ -51,20 +57,40 @@ class Copy(NamedTuple):
     bag: bytes  # as Bags.pack() gives it
 
 
-def read_copy(
-    mail: Mail, message: Message, settings: Settings, every_view: bool = False
-) -> tuple[Copy, Texts]:
-    """The copy without its bag, which is quicker to make for many at once."""
+class Reading(NamedTuple):
+    """What is wanted of each message."""
+
+    settings: Settings
+    to_judge: bool = False  # it will be scored too, so all its views and its claims are needed
+    formers: bool = True  # false if the model is known to hold nothing from an earlier version
+
+
+def read_copies(mail: Mail, outer: Message, reading: Reading) -> list[tuple[Copy, Texts]]:
+    """What is to be learned of a message: as a rule itself. Bags are quicker to make for many at once."""
+    originals = [outer] if mail.standing == Standing.SENT else originals_in(outer, mail.forwarded)
+    return [_read_copy(mail, message, outer, reading) for message in originals]
+
+
+def _read_copy(mail: Mail, message: Message, outer: Message, reading: Reading) -> tuple[Copy, Texts]:
+    settings, to_judge, formers = reading
     if not mail.label:
         texts, *further = [_NO_TEXTS]
     else:
-        texts, *further = views_of(message, settings) if every_view else [texts_of(message, settings)]
+        texts, *further = views_of(message, settings) if to_judge else [texts_of(message, settings)]
+    identities = identities_of(message, outer) if formers or message is not outer else [identity(message)]
+    delivered = message if mail.forwarded else outer  # only our own server's stamp can be believed
+    is_spam, is_sent = mail.label == SPAM, mail.standing == Standing.SENT
     copy = Copy(
-        identity(message),
+        identities[0],
+        identities[1:],
         mail.label,
         int(mail.standing),
-        arrival_time(message, mail.stamp, mail.mtime),
-        b"received" in message.first,
+        arrival_time(delivered, mail.stamp, mail.mtime),
+        b"received" in delivered.first,
+        delivered is not message,
+        is_spam and (delivered is not message or was_filtered(message)),
+        claims_of(message) if is_spam or to_judge else [],
+        told_by_ham(message) if mail.label == HAM else told_by_sent(message) if is_sent else [],
         mail.folder,
         mail.alone,
         mail.place,
@@ -83,12 +109,10 @@ def with_bags(read: Sequence[tuple[Copy, Texts]], settings: Settings) -> list[Co
     return [Copy(*copy[:-1], bag) for (copy, _), bag in zip(read, bags.pack(), strict=True)]
 
 
-def _read_batch(
-    mails: list[Mail], settings: Settings, every_view: bool
-) -> tuple[tuple[bytes, bytes, set[str]], Problems]:
-    read, problems = read_each(
-        mails, lambda mail, message: (mail, read_copy(mail, message, settings, every_view))
-    )
+def _read_batch(mails: list[Mail], reading: Reading) -> tuple[tuple[bytes, bytes, set[str]], Problems]:
+    settings = reading.settings
+    each, problems = read_each(mails, lambda mail, message: (mail, read_copies(mail, message, reading)))
+    read = [(mail, found) for mail, several in each for found in several]
     copies = with_bags([found for _, found in read], settings)
     records = [marshal.dumps(tuple(copy)) for copy in copies]
     index = np.empty(len(copies), _INDEX)
@@ -119,6 +143,7 @@ class Corpus:
         folder: str | None = None,
         *,
         every_view: bool = False,
+        formers: bool = True,
     ) -> None:
         check_language(settings)
         self.settings = settings
@@ -127,7 +152,7 @@ class Corpus:
         self.close = weakref.finalize(self, self._spool.raw.close)
         indexes = []
         for records, index, labels in intake.read(
-            partial(_read_batch, settings=settings, every_view=every_view), mails
+            partial(_read_batch, reading=Reading(settings, every_view, formers)), mails
         ):
             try:
                 self._spool.write(records)

@@ -1,6 +1,6 @@
 """The work of a worker: from a batch of mail to bags of words. One bad message never stops the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +11,8 @@ from spamnb.errors import SpamnbError
 from spamnb.features.tokens import MOST_ROWS, Texts, Tokens, texts_of, views_of
 from spamnb.mailboxes import Mail
 from spamnb.mailboxes.types import cause_of
-from spamnb.message import Message, decode_header, identity, parse
+from spamnb.message import Message, decode_header, identities_of, originals_in, parse
+from spamnb.message.correspondence import claims_of
 from spamnb.settings import Settings
 
 Item = TypeVar("Item")
@@ -27,6 +28,7 @@ class Heading(NamedTuple):
     sender: str
     subject: str
     cut_short: tuple[str, ...]
+    claims: Sequence[bytes] = ()  # if they were asked for
 
 
 class BatchBags(NamedTuple):
@@ -50,24 +52,36 @@ def read_each(mails: list[Mail], use: Callable[[Mail, Message], Item]) -> tuple[
     return items, problems
 
 
-def read_identities(mails: list[Mail]) -> tuple[list[tuple[bytes, bool]], Problems]:
-    """Each message's identity, and whether it was named by itself."""
-    return read_each(mails, lambda mail, message: (identity(message), mail.alone))
+def read_identities(mails: list[Mail]) -> tuple[list[tuple[list[bytes], bool]], Problems]:
+    """The identities of each message that could have been learned, and whether it was named by itself."""
+    read, problems = read_each(
+        mails,
+        lambda mail, outer: [
+            (identities_of(original, outer), mail.alone) for original in originals_in(outer, mail.forwarded)
+        ],
+    )
+    return [pair for pairs in read for pair in pairs], problems
 
 
 def read_views(
-    source: str, message: Message, settings: Settings, every_view: bool
+    source: str, message: Message, settings: Settings, every_view: bool, claims: bool = False
 ) -> tuple[Heading, list[Texts]]:
     views = views_of(message, settings) if every_view else [texts_of(message, settings)]
     sender = decode_header(message.first.get(b"from", b"")[:_HEADING_LENGTH])
-    return Heading(source, sender, message.subject[:_HEADING_LENGTH], message.cut_short), views
+    subject = message.subject[:_HEADING_LENGTH]
+    return Heading(source, sender, subject, message.cut_short, claims_of(message) if claims else ()), views
 
 
 def read_bags(
-    mails: list[Mail], settings: Settings, counted: bool, spelled: bool, every_view: bool = False
+    mails: list[Mail],
+    settings: Settings,
+    counted: bool,
+    spelled: bool,
+    every_view: bool = False,
+    claims: bool = False,
 ) -> tuple[BatchBags, Problems]:
     read, problems = read_each(
-        mails, lambda mail, message: read_views(mail.source, message, settings, every_view)
+        mails, lambda mail, message: read_views(mail.source, message, settings, every_view, claims)
     )
     return bags_of(read, counted, spelled), problems
 

@@ -25,6 +25,8 @@ _POOLS = {
     "punctuation": "punctuation",
     "route": "the route that it took",
     "headers": "headers, links and layout",
+    "correspondent": "you have written to this sender, so it is not junked",
+    "answer": "it answers a message of yours, so it is not junked",
 }
 # Tokens that tell how a header was written mean nothing to a reader.
 _UNREADABLE = ("shape:", "outline:", "fields:", "tag:", "subject-", "mime-version:", "content-")

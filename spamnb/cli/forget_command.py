@@ -3,7 +3,7 @@ import click
 from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, note, require_mail
-from spamnb.cli.options import json_option, mail_argument, model_option
+from spamnb.cli.options import forwarded_option, json_option, mail_argument, model_option
 from spamnb.cli.tables import write_json, write_line
 from spamnb.filter import Filter
 from spamnb.text import plural
@@ -13,9 +13,12 @@ from spamnb.training.sources import remembered
 @click.command("forget", cls=GroupedCommand)
 @mail_argument
 @model_option
+@forwarded_option
 @json_option
 @intake_options
-def command(mail: tuple[str, ...], model_path: str | None, as_json: bool, intake: Intake) -> None:
+def command(
+    mail: tuple[str, ...], model_path: str | None, forwarded: bool, as_json: bool, intake: Intake
+) -> None:
     """Take messages out of the model.
 
     A message or a folder stays out when its mailbox is trained again.
@@ -26,7 +29,7 @@ def command(mail: tuple[str, ...], model_path: str | None, as_json: bool, intake
     """
     with Filter.open(model_path) as model:
         before = set(remembered(model.database))
-        forgotten, found = model.forget_all(mail, intake=intake)
+        forgotten, found = model.forget_all(mail, forwarded=forwarded, intake=intake)
         after = set(remembered(model.database))
     dropped = {source.location for source in before ^ after}
     require_mail(found or len(dropped), intake)

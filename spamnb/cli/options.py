@@ -36,6 +36,11 @@ models_option = click.option(
     type=PATH,
     help="Keep what each user teaches in DIR/USER.model.",
 )
+forwarded_option = click.option(
+    "--forwarded",
+    is_flag=True,
+    help="Take the messages that are attached, in place of those that forward them.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 cost_option = click.option(
     "--cost",

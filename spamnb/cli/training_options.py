@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from spamnb.cli.options import PATH, FiniteFloat
+from spamnb.cli.options import PATH, FiniteFloat, forwarded_option
 from spamnb.mailboxes import Source
 from spamnb.mailboxes.labels.classes import class_name
 from spamnb.settings import FEATURE_SETS, HAM, METHODS, PRIORS, SPAM, TERM_WEIGHTS, Settings
@@ -25,6 +25,7 @@ def source_options(command: Command) -> Command:
         "--spam", multiple=True, type=PATH, metavar="MAIL", help="Spam. May be repeated, or be DIR/*."
     )
     @click.option("--class", "named", multiple=True, metavar="NAME=MAIL", help="Mail of a class of your own.")
+    @forwarded_option
     @click.option("--by-folder", is_flag=True, help="Make each subfolder of MAIL a class.")
     @click.option(
         "--index", multiple=True, type=PATH, metavar="FILE", help="Lines of `label path`, in delivery order."
@@ -53,6 +54,10 @@ def source_options(command: Command) -> Command:
         if any(columns) and not tables:
             raise click.UsageError("--label-column and --text-column need a --table")
         sources += [Source(location, None, "table", columns) for location in tables]
+        if options.pop("forwarded"):
+            if not sources:
+                raise click.UsageError("--forwarded needs the mail that it is meant for")
+            sources = [source._replace(forwarded=True) for source in sources]
         if sum(source.location == "-" for source in sources) > 1:
             raise click.UsageError("standard input can be named only once")
         return command(*arguments, sources=sources, **options)

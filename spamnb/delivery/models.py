@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from spamnb.errors import AccessError, DataError, InputOutputError, MissingError
 from spamnb.filter import Filter
-from spamnb.message import identity, parse
+from spamnb.message import identities_of, original_of, parse
 from spamnb.settings import SPAM_CLASSES
 
 MOST_USERS = 10_000
@@ -35,7 +35,8 @@ def open_spam_model(path: str | None, *, create: bool = False) -> Filter:
 
 
 def learned_as(model: Filter, message: bytes) -> str | None:
-    learned = model.learned(identity(parse(message)))
+    outer = parse(message)
+    learned = model.learned(*identities_of(original_of(outer), outer))
     return learned.label if learned else None
 
 

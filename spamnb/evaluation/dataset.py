@@ -8,14 +8,15 @@ import numpy as np
 
 from spamnb.batch.corpus import Copy, Corpus
 from spamnb.batch.intake import Intake
-from spamnb.bayes.arrays import Floats, Ints
+from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.bags import GROUPS_OF, Bags
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
-from spamnb.mailboxes import Mail
+from spamnb.mailboxes import Mail, Standing
 from spamnb.scoring.scorer import judges_every_view
 from spamnb.settings import SPAM_CLASSES, Settings, classes_for
-from spamnb.training.evidence import settle
+from spamnb.training.acquaintance import Acquaintance
+from spamnb.training.evidence import Ruling, settle
 
 _BLOCK = 500
 
@@ -31,6 +32,7 @@ class Dataset:
     numbers: Ints  # of each message in the corpus, which also holds mail without a label
     duplicates: int = 0  # further copies, which are left out
     undated: int = 0  # messages that only their file's time puts in order
+    has_sent_mail: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -65,6 +67,24 @@ class Dataset:
         keys, bags = self._unpacked([bag for own in views for bag in own]).indexed()
         return keys, bags, np.array(list(map(len, views)))
 
+    def trusted(self, learned: Ints) -> Flags:
+        """Which messages are not to be junked, by earlier Sent mail and the earlier of the learned rows."""
+        trusted, acquaintance = np.zeros(len(self), np.bool_), Acquaintance()
+        if not (self.has_sent_mail and judges_every_view(self.settings, self.classes)):
+            return trusted
+        row_of, is_learned = (
+            {number: row for row, number in enumerate(self.numbers.tolist())},
+            set(learned.tolist()),
+        )
+        for number, copies in enumerate(_in_turn(self.corpus)):
+            if (row := row_of.get(number)) is None:
+                acquaintance.meet(copies, Ruling(None, 0))
+                continue
+            trusted[row] = bool(acquaintance.trust.reason(_read(copies).claims))
+            if row in is_learned:
+                acquaintance.meet(copies, Ruling(self.classes[self.labels[row]], self.credences[row]))
+        return trusted
+
     def narrowed(self, settings: Settings) -> "Dataset":
         """As if it had been read with these settings, which may ask for fewer features or no counts."""
         return replace(self, settings=settings)
@@ -93,11 +113,15 @@ def in_blocks(rows: Ints) -> Iterator[Ints]:
 def read_dataset(setup: Setup, intake: Intake) -> Dataset:
     corrections = setup.corrections or {}
     file_times: set[float] = set()
-    corpus = Corpus(_mails(setup, intake, file_times), setup.settings, intake, every_view=True)
+    corpus = Corpus(
+        _mails(setup, intake, file_times), setup.settings, intake, every_view=True, formers=bool(corrections)
+    )
     numbers, labels, credences, arrivals, duplicates = [], [], [], [], 0
-    messages = (copies for block in in_blocks(np.arange(len(corpus))) for copies in corpus.load(block))
-    for number, copies in enumerate(messages):
-        ruling = settle(copies, corrections.get(copies[0].identity))
+    has_sent_mail = False
+    for number, copies in enumerate(_in_turn(corpus)):
+        identities = [each for copy in copies for each in (copy.identity, *copy.formers)]
+        ruling = settle(copies, next(filter(None, map(corrections.get, identities)), None))
+        has_sent_mail |= any(copy.standing == Standing.SENT for copy in copies)
         labelled = [copy for copy in copies if copy.label]
         if ruling.disputed:
             cause = f"also found as {ruling.label}, and taken as that"
@@ -122,7 +146,12 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
         np.array(numbers),
         duplicates,
         sum(arrival in file_times for arrival in arrivals),
+        has_sent_mail,
     )
+
+
+def _in_turn(corpus: Corpus) -> Iterator[list[Copy]]:
+    return (copies for block in in_blocks(np.arange(len(corpus))) for copies in corpus.load(block))
 
 
 def _read(copies: list[Copy]) -> Copy:

@@ -14,6 +14,7 @@ from spamnb.bayes.model import Model
 from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.learner import Learner
 from spamnb.evaluation.splits import Split
+from spamnb.scoring.trust import HIGHEST_SCORE
 from spamnb.scoring.verdicts import Decisions, decide
 
 # So far below the other logits that its probability is zero.
@@ -61,6 +62,8 @@ def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Tria
     else:
         logits = Learner(data).train(split.train).logits(split.test)
         learned = np.tile(data.class_sizes(split.train), (len(split.test), 1))
+    trusted = data.trusted(np.arange(len(data)) if split.kind == "replay" else split.train)[split.test]
+    logits[trusted, -1] = np.minimum(logits[trusted, -1], logits[trusted, 0] + HIGHEST_SCORE)
     return Trial(data, split, _among_known(logits, learned), learned)
 
 

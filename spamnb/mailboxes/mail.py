@@ -30,6 +30,7 @@ class Mail(NamedTuple):
     alone: bool = False  # the user named this very message, which makes it a correction
     order: int | None = None  # line number in an index file, which overrides arrival time
     standing: Standing = Standing.NAMED
+    forwarded: bool = False  # what is attached to it is to be learned in its place
 
     def read(self) -> bytes:
         """The message without its container's framing. An error's text is the cause alone."""

@@ -1,8 +1,9 @@
 """Turns the sources that a user named into one stream of messages."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from spamnb.errors import MissingError
 from spamnb.mailboxes.formats.index import scan_index
 from spamnb.mailboxes.local import LocalScan
 from spamnb.mailboxes.mail import Mail
-from spamnb.mailboxes.standing import Known
+from spamnb.mailboxes.standing import Known, Standing
 from spamnb.mailboxes.tree import Inode, inode_of
 from spamnb.mailboxes.types import STDIN, CanOmit, Source, Survey, is_url
 
@@ -33,20 +34,20 @@ def scan(
     place is `known` is counted but not yielded.
     """
     named = _inodes(sources)
-    is_known = known or (lambda place, standing: False)
 
-    def account(source: Source) -> Iterator[Mail]:
+    def account(source: Source, known: Known | None) -> Iterator[Mail]:
         from spamnb.mailboxes.imap import scan_account
 
         return scan_account(
             source, survey, labelled=labelled, known=known, login=login, beside=sources, can_omit=can_omit
         )
 
-    def messages_of(source: Source) -> Iterable[Mail]:
+    def messages_of(source: Source, known: Known | None) -> Iterable[Mail]:
+        is_known = known or (lambda place, standing: False)
         if source.kind == "forgotten":
             return _left_out(source, survey)
         if is_url(source.location):
-            return account(source)
+            return account(source, known)
         _require(source)
         if source.kind == "index":
             return scan_index(source.location, survey, labelled, is_known)
@@ -56,15 +57,36 @@ def scan(
             return scan_table(source, survey, labelled, is_known, turns)
         return LocalScan(source, survey, labelled, is_known, named)
 
-    scans, turns = [], count(1)
+    scans: list[Iterable[Mail]] = []
+    turns = count(1)
     for source in sources:
         try:
-            scans.append(messages_of(source))
+            if source.forwarded:
+                scans.append(_as_forwards(partial(messages_of, source), known))
+            else:
+                scans.append(messages_of(source, known))
         except MissingError:
             if not source.optional:
                 raise
             survey.report(source.location, "no longer there")
     return chain.from_iterable(scans)
+
+
+def _as_forwards(
+    messages_of: Callable[[Known | None], Iterable[Mail]], known: Known | None
+) -> Iterator[Mail]:
+    """They get other places, so that one that was learned whole is read again. The inbox has no such."""
+
+    def is_forward(standing: Standing) -> bool:
+        return standing in (Standing.NAMED, Standing.JUNK)
+
+    mails = messages_of(known and (lambda place, standing: known(place ^ is_forward(standing), standing)))
+    return (
+        mail._replace(forwarded=True, place=mail.place and mail.place ^ 1)
+        if is_forward(mail.standing)
+        else mail
+        for mail in mails
+    )
 
 
 def _left_out(source: Source, survey: Survey) -> Iterator[Mail]:

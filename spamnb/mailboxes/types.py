@@ -26,6 +26,7 @@ class Source(NamedTuple):
     kind: Literal["mail", "by-folder", "index", "table", "forgotten"] = "mail"
     columns: tuple[str | None, str | None] = (None, None)  # those of a table's label and text
     optional: bool = False  # if it is no longer there, that is reported and the run goes on
+    forwarded: bool = False  # its messages carry the ones to be learned as attachments
 
 
 def is_url(location: str) -> bool:

@@ -5,7 +5,7 @@ from spamnb.message.digest import former_identities, identity
 from spamnb.message.encoded_words import decode_header
 from spamnb.message.parsing import Message, parse
 from spamnb.message.views import View
-from spamnb.message.wrappers import original_of
+from spamnb.message.wrappers import identities_of, original_of, originals_in
 
 __all__ = [
     "Message",
@@ -13,7 +13,9 @@ __all__ = [
     "arrival_time",
     "decode_header",
     "former_identities",
+    "identities_of",
     "identity",
     "original_of",
+    "originals_in",
     "parse",
 ]

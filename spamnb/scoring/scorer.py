@@ -15,6 +15,7 @@ from spamnb.errors import TemporaryError
 from spamnb.results import Evidence, Share, Verdict
 from spamnb.scoring.verdicts import decide, loss_matrix
 from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.models import model_of
 from spamnb.store.summary import Losses, Summary, read_summary
@@ -37,6 +38,7 @@ class Scorer:
         self._stamp = b""
         self._keys_fetched = 0
         self._whole: _Whole | None = None
+        self.needs_claims = False  # as of the last summary: whether some senders are trusted
 
     def summary(self) -> Summary:
         return self._database.read(self._refresh)
@@ -74,20 +76,26 @@ class Scorer:
             )
             for heading, view, name, about, score, chances in rows
         ]
-        if not batch.spellings:
+        if batch.spellings:
+            verdicts = [
+                _explained(verdict, model, batch.bags.between(row, row + 1), own, about, batch.spellings)
+                for verdict, row, own, about in zip(
+                    verdicts, judged.tolist(), logits, decided.reported.tolist(), strict=True
+                )
+            ]
+        if not self.needs_claims:
             return verdicts
-        return [
-            _explained(verdict, model, batch.bags.between(row, row + 1), own, about, batch.spellings)
-            for verdict, row, own, about in zip(
-                verdicts, judged.tolist(), logits, decided.reported.tolist(), strict=True
-            )
-        ]
+        from spamnb.scoring.trust import with_trust
+
+        return self._database.read(lambda: with_trust(self._database, verdicts, batch, matrix))
 
     def _refresh(self) -> Summary:
         stamp = self._database.get("summary")
         if stamp != self._stamp:
             self._summary, self._stamp = read_summary(self._database), stamp
             self._keys_fetched, self._whole = 0, None
+            filters_spam = judges_every_view(self._summary.settings, self._summary.classes)
+            self.needs_claims = filters_spam and Correspondents(self._database).exist()
         return self._summary
 
     def _load(self, keys: Ints, settings: Settings) -> tuple[Summary, Model]:

@@ -32,6 +32,7 @@ _FORMS: dict[str, dict[str, Any]] = {
     },
     "words": {"words": str},
     "correction": {"identity": str, "label": _TEXT_OR_NULL, "filed": bool},
+    "correspondent": {"digest": str, "role": str, "detail": str, "moment": float},
     "note": {"notebook": str, "name": str, "value": str},
     "end": {"sha256": str},
 }

@@ -13,7 +13,9 @@ from spamnb.bayes.bags import Bags
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.locks import is_guarded
 from spamnb.mailboxes import Standing
+from spamnb.message.correspondence import Role
 from spamnb.settings import Credence
+from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.entries import OUTVOTED, Entry, unpack_filings
 from spamnb.store.ledger import Ledger
@@ -92,6 +94,9 @@ def _records(database: Database) -> Iterator[dict[str, Any]]:
         yield from _uncounted_words(database, summary)
         for identity, (label, filed) in sorted(ledger.corrections().items()):
             yield {"type": "correction", "identity": identity.hex(), "label": label, "filed": filed}
+        for digest, role, detail, moment in Correspondents(database):
+            about = {"digest": digest.hex(), "role": Role(role).name.lower(), "detail": detail.hex()}
+            yield {"type": "correspondent", **about, "moment": moment}
     except (TypeError, ValueError, AttributeError):
         raise database.damaged("its ledger is not valid") from None
     for notebook, name, value in database.sql.execute("SELECT * FROM notes ORDER BY notebook, name"):

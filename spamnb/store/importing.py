@@ -11,7 +11,9 @@ from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
 from spamnb.errors import UsageError
 from spamnb.features.language import check_language
 from spamnb.features.words import Words
+from spamnb.message.correspondence import Role
 from spamnb.settings import Credence, Settings
+from spamnb.store.correspondents import Correspondents, Fact
 from spamnb.store.database import Database
 from spamnb.store.entries import Correction, Entry, Filing, pack_filings
 from spamnb.store.export_reader import ExportReader, Record, form_of
@@ -151,6 +153,12 @@ class _Builder:
     def _add_correction(self, record: Record) -> None:
         correction = Correction(record.get("label"), record["filed"])
         self._ledger.set_corrections({bytes.fromhex(record["identity"]): correction})
+
+    def _add_correspondent(self, record: Record) -> None:
+        digest, detail = bytes.fromhex(record["digest"]), bytes.fromhex(record["detail"])
+        Correspondents(self._draft).add(
+            [Fact(digest, Role[record["role"].upper()], detail, record["moment"])]
+        )
 
     def _add_note(self, record: Record) -> None:
         self._draft.sql.execute("INSERT INTO notes VALUES (:notebook, :name, :value)", record)

@@ -20,6 +20,10 @@ LEDGER = (
     """CREATE TABLE corrections (
         identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL, checksum INTEGER NOT NULL
     ) WITHOUT ROWID""",
+    """CREATE TABLE correspondents (
+        digest BLOB, role INTEGER, detail BLOB, moment REAL NOT NULL, checksum INTEGER NOT NULL,
+        PRIMARY KEY (role, digest, detail)
+    ) WITHOUT ROWID""",
 )
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};

@@ -3,6 +3,7 @@
 Strongest first: a correction, a move, and then the standing of each copy.
 """
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,6 +54,7 @@ def settle(
     """copies are those just read. singled_out: the user named only a few messages, as for mistakes."""
     if len(copies) == 1 and not (correction or past or copies[0].alone):
         return Ruling(copies[0].label, _CREDENCE.get(copies[0].standing, Credence.FILED))
+    copies = _without_forgeries(copies, past)
     votes = [(copy.standing, copy.label) for copy in copies if not copy.alone]
     if past:
         label = past.entry.label
@@ -76,6 +78,17 @@ def settle(
     return Ruling(correction.label, credence, correction, overruled=any(copy.label for copy in copies))
 
 
+def _without_forgeries(copies: "Sequence[Copy]", past: Past | None) -> "Sequence[Copy]":
+    """Anybody can wrap a message that the user keeps in a report, and send it to be junked, or not."""
+    if past and past.entry.label and (past.standings or past.is_elsewhere):
+        arrival = past.entry.arrival
+    else:
+        arrival = min(
+            (copy.arrival for copy in copies if copy.label and not copy.is_wrapped), default=math.inf
+        )
+    return [copy for copy in copies if copy.alone or not (copy.is_wrapped and _is_sent_again(copy, arrival))]
+
+
 def _by_folders(votes: list[tuple[int, str | None]], copies: "Sequence[Copy]", past: Past | None) -> Ruling:
     strongest = max((standing for standing, _ in votes), default=OUTVOTED)
     labels = {label for standing, label in votes if standing == strongest and label}
@@ -93,7 +106,9 @@ def _by_folders(votes: list[tuple[int, str | None]], copies: "Sequence[Copy]", p
             else unchanged
         )
     if before.label == SPAM and strongest <= Standing.JUNK:
-        moved = [copy for copy in copies if copy.standing in _IN_INBOX and not _is_sent_again(copy, before)]
+        moved = [
+            copy for copy in copies if copy.standing in _IN_INBOX and not _is_sent_again(copy, before.arrival)
+        ]
         if moved and not any(copy.standing == Standing.JUNK for copy in copies):
             return Ruling(HAM, Credence.MOVED, rescued=True)
         if label != SPAM and (strongest != Standing.VIEW or not copies):
@@ -114,8 +129,8 @@ def _insisted(label: str | None, past: Past | None, *, singled_out: bool) -> int
     return Credence.MOVED
 
 
-def _is_sent_again(copy: "Copy", entry: Entry) -> bool:
-    return copy.is_stamped and copy.arrival > entry.arrival + _SECONDS_TO_RESEND
+def _is_sent_again(copy: "Copy", arrival: float) -> bool:
+    return copy.is_stamped and copy.arrival > arrival + _SECONDS_TO_RESEND
 
 
 def _safest(labels: set[str]) -> str:

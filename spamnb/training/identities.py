@@ -16,8 +16,13 @@ def omitting_for(database: Database | None) -> CanOmit:
 
         return omitting.can_omit(so_far, rest, since=since)
 
-    since = float(Notebook(database, _NOTEBOOK).get(_NOTE, math.inf)) if database else 0
+    since = current_since(database)
     return can_omit
+
+
+def current_since(database: Database | None) -> float:
+    """Zero if no earlier version has taught this model."""
+    return float(Notebook(database, _NOTEBOOK).get(_NOTE, math.inf)) if database else 0
 
 
 def note_identities(database: Database, *, is_new: bool) -> None:

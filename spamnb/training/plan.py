@@ -110,6 +110,8 @@ def _plan_for(sources: Sequence[Source], earlier: list[Source], settings: Settin
 
 
 def _as_before(source: Source, earlier: Source | None) -> Source:
+    if earlier and earlier.forwarded:
+        source = source._replace(forwarded=True)
     if earlier and source.kind == earlier.kind == "table" and not any(source.columns):
         return source._replace(columns=earlier.columns)
     if earlier and source.kind == "mail" and not source.label and not is_one_message(source.location):

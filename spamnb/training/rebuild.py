@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from spamnb.settings import Settings
+from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.entries import Correction
 from spamnb.store.files import draft_of
@@ -34,5 +35,6 @@ def successor_of(old: Database, settings: Settings, classes: tuple[str, ...]) ->
             late = dict(old.read(read_corrections).items() - corrections.items())
             ledger.set_corrections(late)
             ledger.put([entry._replace(filings=b"") for entry in ledger.find(list(late)).values()])
+            Correspondents(new).add(old.read(lambda: list(Correspondents(old))))
             notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
             new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)

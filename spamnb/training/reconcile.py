@@ -7,10 +7,12 @@ from spamnb.batch.corpus import Copy
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.mailboxes import Standing
 from spamnb.settings import SPAM_CLASSES, Settings, check_label
+from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.entries import OUTVOTED, Correction, Entry, Filing, pack_filings
 from spamnb.store.ledger import Ledger
-from spamnb.store.summary import Summary, read_summary
+from spamnb.store.summary import Summary, read_summary, write_summary
+from spamnb.training.acquaintance import facts_from
 from spamnb.training.evidence import Past, Ruling, settle
 from spamnb.training.report import TrainingReport
 from spamnb.training.sightings import Sightings
@@ -68,7 +70,12 @@ class Reconciler:
             _, newest = ledger.arrival_range(summary.classes) or (0, math.inf)
             self._young_since = math.inf if self._settings.needs_all_mail else newest - _SECONDS_YOUNG
         entries, corrections = ledger.find(list(found)), ledger.corrections(list(found))
-        new_corrections, has_news = {}, False
+        formers = {
+            former: copy.identity for copies in found.values() for copy in copies for former in copy.formers
+        }
+        new_corrections, facts, has_news = {}, [], False
+        if formers := {former: identity for former, identity in formers.items() if not found.get(former)}:
+            self._adopt(formers, entries, corrections, changes)
         for identity, copies in found.items():
             old, correction = entries.get(identity), corrections.get(identity)
             if not (old or copies):
@@ -81,6 +88,7 @@ class Reconciler:
             if ruling.correction != correction:
                 new_corrections[identity] = ruling.correction
             self._count(copies, old, ruling)
+            facts += facts_from(copies, ruling)
             filings = [self._filing(copy, ruling) for copy in copies if copy.place is not None]
             if old and old.label == ruling.label:
                 filings += met + elsewhere
@@ -92,13 +100,35 @@ class Reconciler:
             self._enter(changes, old, new, next((copy for copy in copies if copy.label), None))
         if new_corrections:
             ledger.set_corrections(new_corrections)
+        if facts and summary.filters_spam:
+            Correspondents(self._database).add(facts)
+            write_summary(self._database, summary)  # so that open filters notice
         return changes, has_news
+
+    def _adopt(
+        self,
+        formers: dict[bytes, bytes],
+        entries: dict[bytes, Entry],
+        corrections: dict[bytes, Correction],
+        changes: Changes,
+    ) -> None:
+        """Gives messages what is recorded under their former identities, so that none counts twice."""
+        for former, entry in self._ledger.find(list(formers)).items():
+            if entry.label:
+                entries.pop(former, None)
+                if formers[former] in entries:
+                    changes.removed.append(entry)
+                else:
+                    entries[formers[former]] = entry
+        for former, correction in self._ledger.corrections(list(formers)).items():
+            held = corrections.setdefault(formers[former], correction)
+            self._ledger.set_corrections({former: None, formers[former]: held})
 
     def _enter(self, changes: Changes, old: Entry | None, new: Entry, read: Copy | None) -> None:
         """read is a copy whose bag is at hand."""
         if old and old.label and old.label == new.label:
             is_stale = old.credence != new.credence or old.identity in self._sightings.wanted
-            if not (read and is_stale and self._settings.keeps_recent):
+            if not (read and (old.identity != new.identity or (is_stale and self._settings.keeps_recent))):
                 changes.noted += {new._replace(weight=old.weight)} - {old}
                 return
         if old and old.label:
@@ -160,14 +190,16 @@ def check_labels(summary: Summary, labels: set[str]) -> None:
         )
 
 
-def forget_messages(database: Database, named: dict[bytes, bool]) -> int:
-    """Forget the messages with these identities. Those marked True stay out when their folder is read."""
+def forget_messages(database: Database, named: Sequence[tuple[list[bytes], bool]]) -> int:
+    """Forget messages, each given by its identities. Those marked True stay out when their folder is read."""
+    corrections: dict[bytes, Correction | None] = {
+        each: None for identities, _ in named for each in identities
+    }
+    corrections |= {identities[0]: Correction(None) for identities, alone in named if alone}
     ledger = Ledger(database)
     with database.writing():
-        entries = [entry for entry in ledger.find(list(named)).values() if entry.label]
-        ledger.set_corrections(
-            {identity: Correction(None) if alone else None for identity, alone in named.items()}
-        )
+        entries = [entry for entry in ledger.find(list(corrections)).values() if entry.label]
+        ledger.set_corrections(corrections)
         if entries:
             # Taking out a message that was added by itself undoes just that. Any other has swayed the rest.
             summary = read_summary(database)

@@ -17,7 +17,7 @@ from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
-from spamnb.training.identities import note_identities, omitting_for
+from spamnb.training.identities import current_since, note_identities, omitting_for
 from spamnb.training.plan import Plan, plan_training
 from spamnb.training.report import TrainingReport
 from spamnb.training.sightings import Sightings
@@ -56,7 +56,7 @@ def train(
         )
         intake.can_omit = omitting_for(old)
         settings, known = plan.settings, Sightings(extended, intake.survey)
-        corpus = _read(stack, plan.mails(intake, known), settings, intake, None if dry_run else path)
+        corpus = _read(stack, plan.mails(intake, known), settings, intake, old, None if dry_run else path)
         labels = corpus.labels if corpus else set()
         if old and rebuild:
             intake.survey.require_whole("The model was left as it was; rebuild it later")
@@ -94,16 +94,20 @@ def train(
 
 
 def _read(
-    stack: ExitStack, mails: Iterator[Mail], settings: Settings, intake: Intake, beside: str | None
+    stack: ExitStack,
+    mails: Iterator[Mail],
+    settings: Settings,
+    intake: Intake,
+    old: Database | None,
+    beside: str | None,
 ) -> "Corpus | None":
     if not (first := next(mails, None)):
         return None
     # This and the other late imports bring in numpy, which a run with nothing new does without.
     from spamnb.batch.corpus import Corpus
 
-    return stack.enter_context(
-        Corpus(chain([first], mails), settings, intake, beside and model_folder(beside))
-    )
+    folder, formers = beside and model_folder(beside), bool(current_since(old))
+    return stack.enter_context(Corpus(chain([first], mails), settings, intake, folder, formers=formers))
 
 
 def _refuse_misfits(

@@ -16,6 +16,7 @@ from spamnb.store.ledger import Ledger
 
 # These name something else in each process, even when that is a plain file.
 _STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/")
+_FORWARDED = "+forwarded"
 
 Address = tuple[str, ...]  # the steps that lead to a folder, the same however it was spelled
 
@@ -58,14 +59,18 @@ def inside(sources: Iterable[Source], locations: Iterable[str]) -> list[Source]:
     return [source for source in sources if not addresses.isdisjoint(holders_of(source.location))]
 
 
-def mail_to_forget(locations: Sequence[str], database: Database, intake: Intake) -> Iterator[Mail]:
+def mail_to_forget(
+    locations: Sequence[str], database: Database, intake: Intake, forwarded: bool
+) -> Iterator[Mail]:
     """All that training could have learned at these locations."""
     earlier = inside(remembered(database), locations)
-    sources = {address_of(location): Source(location) for location in locations}
+    sources = {address_of(location): Source(location, forwarded=forwarded) for location in locations}
     for source in earlier:
         if source.kind in ("index", "table") or source.label or address_of(source.location) in sources:
             kind = source.kind if source.kind in ("index", "table") else "mail"
-            sources[address_of(source.location)] = source._replace(label=None, kind=kind, optional=True)
+            sources[address_of(source.location)] = source._replace(
+                label=None, kind=kind, optional=True, forwarded=forwarded or source.forwarded
+            )
     yield from intake.mails(list(sources.values()), labelled=False)
     folders = intake.survey.folders
     views = [Source(folders.pop(name).name) for name, row in list(folders.items()) if row.skipped == COPIES]
@@ -95,11 +100,11 @@ def _can_be_read_again(location: str) -> bool:
 
 def _row_of(source: Source) -> tuple[str, str | None, str]:
     location = source.location if is_url(source.location) else os.path.abspath(source.location)
-    kind = f"{source.kind} {json.dumps(source.columns)}" if any(source.columns) else source.kind
-    return location, source.label, kind
+    kind = source.kind + _FORWARDED * source.forwarded
+    return location, source.label, f"{kind} {json.dumps(source.columns)}" if any(source.columns) else kind
 
 
 def _source_of(location: str, label: str | None, written: Any) -> Source:
     kind, _, columns = written.partition(" ")
-    source = Source(location, label, kind)
+    source = Source(location, label, kind.removesuffix(_FORWARDED), forwarded=kind.endswith(_FORWARDED))
     return source._replace(columns=tuple(json.loads(columns))) if columns else source

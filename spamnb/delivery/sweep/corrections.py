@@ -79,7 +79,7 @@ class Corrections:
         return self.was_rescued(arrival.fingerprint)
 
     def _learned(self, identities: Iterable[bytes]) -> Learned | None:
-        return next(filter(None, map(self._model.learned, identities)), None)
+        return self._model.learned(*identities)
 
     def _learn(self, arrival: Arrival, label: str) -> None:
         self._memory.save()  # after a kill, the model must not hold a correction that the memory lacks

@@ -16,8 +16,7 @@ from spamnb.message import (
     Message,
     arrival_time,
     decode_header,
-    former_identities,
-    identity,
+    identities_of,
     original_of,
     parse,
 )
@@ -99,8 +98,8 @@ class Visit:
 
     def _arrival(self, key: str, raw: bytes, flags: Flags, stamp: float | None) -> Arrival:
         message = parse(raw)
-        original = original_of(message, forwarded=False)
-        identities = _identities_of(message)
+        identities = identities_of(message, message)
+        original = original_of(message)
         sender = decode_header(message.first.get(b"from", b""))
         return Arrival(
             self.folder,
@@ -109,7 +108,7 @@ class Visit:
             flags,
             arrival_time(message, stamp, 0),
             identities,
-            _identities_of(parse(original)) if original else identities,
+            identities if original is message else identities_of(original, message),
             self._fingerprint(message, identities),
             Heading(self._mailbox.source(self.folder, key), self.folder.name, sender, message.subject),
         )
@@ -125,7 +124,3 @@ class Visit:
 
 def identity_in(fingerprint: str) -> str:
     return fingerprint.partition("-")[0]
-
-
-def _identities_of(message: Message) -> list[bytes]:
-    return [identity(message), *former_identities(message)]
