@@ -1,6 +1,7 @@
-"""What pruning does to size and accuracy: python -m benchmarks.prune MAILDIR…
+"""What pruning does to size and verdicts: python -m benchmarks.prune MAILDIR…
 
-Trains on the earliest 80% of each Maildir, prunes, and classifies the rest.
+Spreads each Maildir's dates over some years, trains on the earliest 80%, prunes, and classifies the rest.
+A second row shows both models once they have been weighed again.
 """
 
 import argparse
@@ -14,55 +15,71 @@ from sklearn.metrics import roc_auc_score
 from spamnb.batch.corpus import Corpus
 from spamnb.batch.intake import Intake
 from spamnb.cli.tables import write_table
-from spamnb.filter import OLD_AFTER_DAYS, RARE_BELOW, Filter
+from spamnb.filter import Filter
 from spamnb.mailboxes import Source
-from spamnb.settings import HAM, METHODS, SPAM
+from spamnb.settings import HAM, METHODS, RARE_BELOW, SPAM
 from spamnb.training.reconcile import Reconciler
 from spamnb.training.report import TrainingReport
 
-HEADING = ("mail", "below", "days", "tokens", "MB", "1-AUC %", "ham junked", "spam missed")
+HEADING = ("mail", "model", "tokens", "MB", "1-AUC %", "ham junked", "ham unsure", "spam missed", "changed")
+SECONDS_A_YEAR = 365 * 86_400
 
 
-def measure(maildir, method, prunings, folder):
-    trained, pruned = Path(folder, "trained"), Path(folder, "pruned")
-    intake = Intake()
-    with Filter.open(trained, create=True, method=method) as model:
+def measure(maildir, options, folder):
+    whole, pruned, intake = Path(folder, "whole"), Path(folder, "pruned"), Intake()
+    with Filter.open(whole, create=True, method=options.method) as model:
         settings = model.summary.settings
         with Corpus(intake.mails([Source(maildir)]), settings, intake) as corpus:
-            messages = [copies for chunk in corpus.chunks() for copies in chunk if copies[0].label]
-        cut = len(messages) * 4 // 5
-        Reconciler(model.database, settings, TrainingReport()).learn(messages[:cut])
-    tests = [copies[0] for copies in messages[cut:]]
-    for below, days in [(0, 0), *prunings]:
-        shutil.copy(trained, pruned)
-        with Filter.open(pruned) as model:
-            kept = model.prune(below=below, days=days).kept
-            verdicts = list(model.classify_all([copy.source for copy in tests]))
-        outcomes = [(copy.label, found.verdict == SPAM) for copy, found in zip(tests, verdicts, strict=True)]
-        auc = roc_auc_score([copy.label == SPAM for copy in tests], [found.score for found in verdicts])
-        yield (
-            Path(maildir).name,
-            *((f"{below:g}", f"{days:g}") if below else ("-", "-")),
-            kept,
-            f"{os.path.getsize(pruned) / 1e6:.1f}",
-            f"{100 * (1 - auc):.3f}",
-            outcomes.count((HAM, True)),
-            outcomes.count((SPAM, False)),
-        )
+            read = [copies[0] for chunk in corpus.chunks() for copies in chunk]
+    step = options.years * SECONDS_A_YEAR / len(read)
+    read = [copy._replace(arrival=rank * step) for rank, copy in enumerate(read)]
+    cut = len(read) * 4 // 5
+    teach(whole, read[: cut - 20])
+    shutil.copy(whole, pruned)
+    with Filter.open(pruned) as model:
+        model.prune(below=options.below, days=options.days)
+    for stage, news in (("", []), (", trained on", read[cut - 20 : cut])):
+        usual = None
+        for path in (whole, pruned):
+            if news:
+                teach(path, news)
+            with Filter.open(path) as model:
+                verdicts = list(model.classify_all([copy.source for copy in read[cut:]]))
+                size = sum(model.summary.vocabulary), f"{os.path.getsize(path) / 1e6:.1f}"
+            usual = usual or verdicts
+            yield Path(maildir).name, path.name + stage, *size, *figures(read[cut:], verdicts, usual)
+
+
+def teach(path, copies):
+    with Filter.open(path) as model:
+        Reconciler(model.database, model.summary.settings, TrainingReport()).learn([[it] for it in copies])
+
+
+def figures(tests, verdicts, usual):
+    outcomes = [(copy.label, found.verdict) for copy, found in zip(tests, verdicts, strict=True)]
+    auc = roc_auc_score([copy.label == SPAM for copy in tests], [found.score for found in verdicts])
+    return (
+        f"{100 * (1 - auc):.3f}",
+        outcomes.count((HAM, SPAM)),
+        outcomes.count((HAM, "unsure")),
+        sum(label == SPAM != verdict for label, verdict in outcomes),
+        sum(one.verdict != other.verdict for one, other in zip(verdicts, usual, strict=True)),
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("maildirs", nargs="+")
     parser.add_argument("--method", choices=METHODS, default=METHODS[0])
-    parser.add_argument("--prune", nargs=2, type=float, action="append", metavar=("BELOW", "DAYS"))
+    parser.add_argument("--years", type=float, default=10)
+    parser.add_argument("--below", type=float, default=RARE_BELOW)
+    parser.add_argument("--older-than", dest="days", type=float)
     options = parser.parse_args()
-    prunings = options.prune or [(RARE_BELOW, OLD_AFTER_DAYS), (RARE_BELOW, 90), (RARE_BELOW, 0)]
     rows = [HEADING]
     for maildir in options.maildirs:
         with tempfile.TemporaryDirectory() as folder:
-            rows += measure(maildir, options.method, prunings, folder)
-    write_table(rows, "<>>>>>>>")
+            rows += measure(maildir, options, folder)
+    write_table(rows, "<<>>>>>>>")
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ from spamnb.errors import UsageError
 from spamnb.features.language import check_language
 from spamnb.mailboxes import Mail
 from spamnb.message import identities_of, originals_in, parse
-from spamnb.results import Learned, Pruned, Verdict, Word
+from spamnb.results import Corrected, Learned, Pruned, Verdict, Word
 from spamnb.scoring.scorer import Scorer, judges_every_view
 from spamnb.scoring.verdicts import loss_matrix
-from spamnb.settings import SPAM_CLASSES, Settings, check_amount, check_label
+from spamnb.settings import RARE_BELOW, SPAM_CLASSES, Settings, check_amount, check_label
 from spamnb.store.database import Database
 from spamnb.store.files import draft_of, model_path
 from spamnb.store.ledger import Ledger
@@ -27,9 +27,7 @@ from spamnb.store.notebook import Notebook
 from spamnb.store.summary import Losses, Summary
 from spamnb.training.report import TrainingReport
 
-__all__ = ["Filter", "Learned", "Pruned", "Verdict", "Word"]
-
-RARE_BELOW, OLD_AFTER_DAYS = 1.5, 180
+__all__ = ["Corrected", "Filter", "Learned", "Pruned", "Verdict", "Word"]
 
 
 class Filter:
@@ -177,6 +175,23 @@ class Filter:
 
         return self.database.read(look_up)
 
+    def corrections(self, locations: Sequence[Path] = (), *, intake: Intake | None = None) -> list[Corrected]:
+        """The user's corrections, oldest first: all, or those of the mail at some locations."""
+        from spamnb.training.corrections import list_corrections
+
+        places = [source.location for source in sources_of(locations, "locations")]
+        return list_corrections(self.database, places, intake or Intake())
+
+    def drop_corrections(self, corrections: Sequence[Corrected]) -> int:
+        """Let their folders decide again, at the next training. Gives how many were dropped."""
+        from spamnb.training.corrections import drop_corrections
+
+        if not (
+            isinstance(corrections, list | tuple) and all(isinstance(it, Corrected) for it in corrections)
+        ):
+            raise UsageError("drop_corrections() needs a list of some of what corrections() gave")
+        return drop_corrections(self.database, [correction.id for correction in corrections])
+
     def telling_words(self, top: int = 20) -> list[Word]:
         """The words that speak most for each class: class by class, strongest first."""
         from spamnb.scoring.vocabulary import most_telling
@@ -190,14 +205,12 @@ class Filter:
 
         return self.database.read(lambda: look_up(self.database, texts))
 
-    def prune(
-        self, *, below: float = RARE_BELOW, days: float = OLD_AFTER_DAYS, dry_run: bool = False
-    ) -> Pruned:
-        """Drop the tokens that count for less than `below`, unless its last `days` of mail taught them."""
+    def prune(self, *, below: float = RARE_BELOW, days: float | None = None, dry_run: bool = False) -> Pruned:
+        """Drop the tokens that count for less than `below`, unless its latest mail holds them."""
         from spamnb.training.pruning import prune
 
         check_amount("below", below)
-        check_amount("days", days)
+        check_amount("days", 0 if days is None else days)
         return prune(self.database, below, days, dry_run=dry_run)
 
     def export(self, file: TextIO) -> None:

@@ -37,6 +37,16 @@ class Learned(NamedTuple):
     corrected: bool
 
 
+class Corrected(NamedTuple):
+    """A correction. What the model was never told of its message is None or empty."""
+
+    id: str
+    label: str | None  # None: the user had it forgotten
+    arrival: float | None  # Unix time
+    sender: str
+    subject: str
+
+
 class Word(NamedTuple):
     word: str
     favours: str | None  # the class that it speaks for; None if the model makes nothing of it

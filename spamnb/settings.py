@@ -19,6 +19,8 @@ TERM_WEIGHTS = ("count", "binary", "tfidf", "bm25")
 PRIORS = ("smoothed", "counted")
 # Of each class, the default method keeps so many of the latest messages, whatever their weight.
 RECENT = 1000
+# What `prune` takes for rare and for old.
+RARE_BELOW, OLD_AFTER_DAYS = 1.5, 180
 _LARGEST_AMOUNT = 1e12
 
 

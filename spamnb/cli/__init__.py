@@ -17,7 +17,7 @@ COMMANDS = {
     "Everyday": ("train", "classify", "evaluate", "forget"),
     "Live mail": ("filter", "serve", "moved", "sweep"),
     "Looking inside": ("info", "tokens", "vocab", "audit"),
-    "Upkeep": ("prune", "export", "import"),
+    "Upkeep": ("corrections", "prune", "export", "import"),
 }
 
 

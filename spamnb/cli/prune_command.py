@@ -4,7 +4,8 @@ import click
 
 from spamnb.cli.options import FiniteFloat, json_option, model_option
 from spamnb.cli.tables import write_json, write_line
-from spamnb.filter import OLD_AFTER_DAYS, RARE_BELOW, Filter
+from spamnb.filter import Filter
+from spamnb.settings import OLD_AFTER_DAYS, RARE_BELOW, RECENT
 from spamnb.text import plural
 
 
@@ -21,13 +22,13 @@ from spamnb.text import plural
     "--older-than",
     "days",
     type=FiniteFloat(min=0),
-    default=OLD_AFTER_DAYS,
     metavar="DAYS",
-    help=f"Old means not learned from the model's last DAYS of mail. Default: {OLD_AFTER_DAYS}.",
+    help=f"Old means in none of the model's last DAYS of mail. Default: {OLD_AFTER_DAYS}, "
+    f"or more if that holds fewer than {RECENT:,} messages of a class.",
 )
 @click.option("--dry-run", is_flag=True, help="Count what would be dropped, and change nothing.")
 @json_option
-def command(model_path: str | None, below: float, days: float, dry_run: bool, as_json: bool) -> None:
+def command(model_path: str | None, below: float, days: float | None, dry_run: bool, as_json: bool) -> None:
     """Shrink the model by dropping tokens that are rare and old.
 
     \b

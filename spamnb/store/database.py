@@ -13,7 +13,7 @@ from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError
 from spamnb.locks import LOCK_WAIT_SECONDS, guard, guarded_with, inode_at
 from spamnb.store.diagnosis import Cause, cause_of, plain_cause, require_sqlite
 from spamnb.store.log import Log
-from spamnb.store.schema import APPLICATION_ID, CHECKSUMMED, FORMAT_VERSION
+from spamnb.store.schema import APPLICATION_ID, FORMAT_VERSION
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,7 @@ class Database:
         self._log = Log(path)
         self._opened_as: tuple[int, ...] = ()
         self._index: tuple[int, int] | None = None
-        self._frozen = False
+        self._frozen = self.is_writing = False
         self.read(lambda: None)
 
     def close(self) -> None:
@@ -94,14 +94,33 @@ class Database:
             self.sql.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
         self._settle()
 
-    def verify(self) -> None:
-        """Look for damage in the whole file. Everyday use notices only what lies in its path."""
-        with self.reading():
-            if (finding := self.sql.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-                raise self.damaged(finding.splitlines()[-1])
-            for table, column in CHECKSUMMED.items():
-                for row in self.sql.execute(f"SELECT checksum, {column} FROM {table}"):
-                    self.verified([row])
+    def check_structure(self, table: str | None = None) -> None:
+        """Whether the pages and indexes of one table, or of all, are in order."""
+        # SQLite before 3.33 takes no name here, and checks them all.
+        if (finding := self.sql.execute(f"PRAGMA integrity_check({table or 1})").fetchone()[0]) != "ok":
+            raise self.damaged(finding.splitlines()[-1])
+
+    def rows_beside(self, table: str, **key: object) -> list[Any]:
+        """The row with this key or the next, and the one before.
+
+        A search that a damaged key leads astray ends beside that key, so checking these two proves a miss.
+        """
+        names, marks = ", ".join(key), ", ".join("?" * len(key))
+        queries = (
+            f"SELECT * FROM {table} WHERE ({names}) {side} ({marks}) "
+            f"ORDER BY {', '.join(f'{name} {order}' for name in key)} LIMIT 1"
+            for side, order in ((">=", "ASC"), ("<", "DESC"))
+        )
+        return [row for query in queries for row in self.sql.execute(query, [*key.values()])]
+
+    def unsealed(self, rows: Iterable[Any], what: str) -> list[Any]:
+        """Rows as they were before sealed(). Those of format 1 never were."""
+        if self.format() == 1:
+            return list(rows)
+        rows = list(rows)
+        if any(sealed(*row[:-1]) != row for row in rows):
+            raise self.damaged(f"the checksum of {what} does not match")
+        return [row[:-1] for row in rows]
 
     def select_in(self, query: str, values: Sequence[Any]) -> Iterator[Any]:
         """The rows of a query whose `IN ({})` may have any number of values."""
@@ -150,6 +169,7 @@ class Database:
         with self._explained(write=write):
             self._connect(write=write)
             self.sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            self.is_writing = write
             try:
                 yield
                 self.sql.commit()
@@ -290,6 +310,11 @@ class Database:
                     raise SpamnbError(
                         f"internal error, with SQLite {sqlite3.sqlite_version} on {self.path}: {error!r}"
                     ) from error
+
+
+def sealed(*values: object) -> tuple[object, ...]:
+    """A row that ends in its checksum. The values must have the types that SQLite gives back."""
+    return (*values, zlib.crc32(ascii(values).encode()))
 
 
 def _state(file: os.stat_result) -> tuple[int, ...]:

@@ -38,6 +38,10 @@ class Correction(NamedTuple):
 
     label: str | None  # None: to forget it
     filed: bool = False  # its folder has since agreed, so a later move may change the label again
+    # Just enough for its owner to tell which message it is, once it has been read.
+    arrival: float | None = None
+    sender: str = ""
+    subject: str = ""
 
 
 def home_of(folder: str | None) -> int:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from spamnb.errors import DataError
-from spamnb.features import FEATURE_VERSION
 from spamnb.store.exporting import EXPORT_VERSION
-from spamnb.store.migration import message_from_1, summary_from_1
+from spamnb.store.migration import USABLE_FEATURE_VERSIONS, message_from_1, summary_from_1
 
 Record = dict[str, Any]
 
@@ -31,7 +30,14 @@ _FORMS: dict[str, dict[str, Any]] = {
         "repeats": ([int], None),
     },
     "words": {"words": str},
-    "correction": {"identity": str, "label": _TEXT_OR_NULL, "filed": bool},
+    "correction": {
+        "identity": str,
+        "label": _TEXT_OR_NULL,
+        "filed": bool,
+        "arrival": (float, None),
+        "sender": _TEXT_OR_NULL,
+        "subject": _TEXT_OR_NULL,
+    },
     "correspondent": {"digest": str, "role": str, "detail": str, "moment": float},
     "note": {"notebook": str, "name": str, "value": str},
     "end": {"sha256": str},
@@ -50,14 +56,17 @@ class ExportReader:
             raise self.refusal("this is not a spamnb export, which is UTF-8 text from `spamnb export`")
         self.heading = self._parse(first)
         self._digest.update(f"{first}\n".encode())
-        for field, newest in (("spamnb_export", EXPORT_VERSION), ("feature_version", FEATURE_VERSION)):
+        for field, known in (
+            ("spamnb_export", (1, EXPORT_VERSION)),
+            ("feature_version", USABLE_FEATURE_VERSIONS),
+        ):
             self.check(self.heading, {field: int})
-            if self.heading[field] > newest:
+            if self.heading[field] > max(known):
                 raise self.refusal(f"{field} is {self.heading[field]}, from a newer spamnb; upgrade this one")
-            if not self.heading[field]:
-                raise self.refusal(f"no spamnb has written {field} 0")
-        self._is_version_1 = self.heading["spamnb_export"] == 1
-        if self._is_version_1:
+            if self.heading[field] not in known:
+                raise self.refusal(f"no spamnb has written {field} {self.heading[field]}")
+        self.is_version_1 = self.heading["spamnb_export"] == 1
+        if self.is_version_1:
             self.heading = self._converted(summary_from_1, self.heading)
 
     def __iter__(self) -> Iterator[tuple[str, Record]]:
@@ -66,7 +75,7 @@ class ExportReader:
             kind = str(record.get("type"))
             if kind not in _FORMS:
                 raise self.refusal(f"the type {kind[:40]} has no place here")
-            if kind == "message" and self._is_version_1:
+            if kind == "message" and self.is_version_1:
                 record = self._converted(message_from_1, record)
             self.check(record, _FORMS[kind])
             if kind == "end":

@@ -21,6 +21,7 @@ from spamnb.store.entries import OUTVOTED, Entry, unpack_filings
 from spamnb.store.ledger import Ledger
 from spamnb.store.lexicon import Lexicon
 from spamnb.store.log import SIDE_FILES
+from spamnb.store.migration import with_mass
 from spamnb.store.schema import APPLICATION_ID
 from spamnb.store.scratch import scratch_path
 from spamnb.store.summary import Summary, read_summary
@@ -84,6 +85,9 @@ def _is_model(path: str) -> bool:
 
 def _records(database: Database) -> Iterator[dict[str, Any]]:
     summary, ledger = read_summary(database), Ledger(database)
+    ledger.check(bags=True)
+    if database.format() == 1:
+        summary = Summary.from_json(with_mass(summary.as_json(), ledger.weights()))
     yield {"type": "model", "spamnb_export": EXPORT_VERSION, **exported_fields(summary)}
     try:
         for location, label, kind in ledger.sources():
@@ -92,14 +96,14 @@ def _records(database: Database) -> Iterator[dict[str, Any]]:
         for entry in ledger.entries():
             yield _message(entry, ledger.bags([entry])[0], summary)
         yield from _uncounted_words(database, summary)
-        for identity, (label, filed) in sorted(ledger.corrections().items()):
-            yield {"type": "correction", "identity": identity.hex(), "label": label, "filed": filed}
+        for identity, correction in sorted(ledger.corrections().items()):
+            yield {"type": "correction", "identity": identity.hex(), **correction._asdict()}
         for digest, role, detail, moment in Correspondents(database):
             about = {"digest": digest.hex(), "role": Role(role).name.lower(), "detail": detail.hex()}
             yield {"type": "correspondent", **about, "moment": moment}
     except (TypeError, ValueError, AttributeError):
         raise database.damaged("its ledger is not valid") from None
-    for notebook, name, value in database.sql.execute("SELECT * FROM notes ORDER BY notebook, name"):
+    for notebook, name, value in ledger.notes():
         yield {"type": "note", "notebook": notebook, "name": name, "value": value}
 
 

@@ -12,7 +12,7 @@ from spamnb.store.diagnosis import require_sqlite
 from spamnb.store.log import Log
 from spamnb.store.schema import SCHEMA
 from spamnb.store.scratch import remove_abandoned, scratch_path
-from spamnb.store.summary import read_summary
+from spamnb.store.summary import verify
 
 
 def model_path(path: str | os.PathLike[str] | None) -> str:
@@ -74,8 +74,7 @@ def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Da
     target = os.path.realpath(path)
     if replace and os.path.exists(target):
         with closing(Database(path)) as existing:
-            existing.read(lambda: read_summary(existing))
-            existing.verify()
+            verify(existing)
     model_folder(path)
     with scratch_path(target) as draft_path:
         _create_tables(draft_path, path)

@@ -21,6 +21,7 @@ from spamnb.store.exporting import STANDINGS, exported_fields
 from spamnb.store.files import draft_of
 from spamnb.store.ledger import Ledger
 from spamnb.store.lexicon import Lexicon, shelved
+from spamnb.store.migration import with_mass
 from spamnb.store.models import NO_KEYS, create_model, load_for_change, model_of, save_totals
 from spamnb.store.summary import Summary, read_summary
 from spamnb.store.tokens import TokenTable, record_type
@@ -79,6 +80,8 @@ class _Builder:
             except (ValueError, OverflowError, KeyError, struct.error) as error:
                 raise self._reader.refusal(f"this {kind} is not valid: {error}") from None
         self._store_tokens()
+        if self._reader.is_version_1:
+            self._summary = Summary.from_json(with_mass(self._summary.as_json(), self._ledger.weights()))
         model = model_of(self._summary, NO_KEYS, np.empty((self._summary.width, 0), np.int64))
         found, stated = self._counts.totals, model.counts.totals
         for total in ("messages", "amounts", "vocabulary"):
@@ -151,7 +154,13 @@ class _Builder:
         return Bags(keys, repeats, np.bincount(keys >> HASH_BITS, minlength=GROUPS)[None]).pack()[0]
 
     def _add_correction(self, record: Record) -> None:
-        correction = Correction(record.get("label"), record["filed"])
+        correction = Correction(
+            record.get("label"),
+            record["filed"],
+            record.get("arrival"),
+            record.get("sender") or "",
+            record.get("subject") or "",
+        )
         self._ledger.set_corrections({bytes.fromhex(record["identity"]): correction})
 
     def _add_correspondent(self, record: Record) -> None:
@@ -161,4 +170,4 @@ class _Builder:
         )
 
     def _add_note(self, record: Record) -> None:
-        self._draft.sql.execute("INSERT INTO notes VALUES (:notebook, :name, :value)", record)
+        self._ledger.put_notes([(record["notebook"], record["name"], record["value"])])

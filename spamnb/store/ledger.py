@@ -1,21 +1,24 @@
 """The record of what was learned: each message, each correction, and where the mail came from."""
 
 import json
-import math
 import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
-from spamnb.store.database import Database
+from spamnb.store.database import Database, sealed
 from spamnb.store.entries import FILING, Correction, Entry
-from spamnb.store.migration import entry_from_1, summary_from_1
+from spamnb.store.migration import entry_from_1, summary_from_1, with_mass
 from spamnb.store.schema import FORMAT_VERSION, LEDGER
 
 _NUMBERS = struct.Struct("<dqqq")
 _BAG_BYTES_AT_ONCE = 32_000_000
+_ROWS_AT_ONCE = 5000
+# Each miss of a search this small is proved. Larger changes call check().
+_FEW = 20
 _NOT_AS_WRITTEN = "the record of a message is not as it was written"
 _HAS_NO_BAG = "NOT EXISTS (SELECT 1 FROM bags WHERE bags.serial = ledger.serial)"
 _LATEST_FIRST = "ORDER BY arrival DESC, ledger.serial DESC"
@@ -29,13 +32,15 @@ class Ledger:
 
     def find(self, identities: Sequence[bytes]) -> dict[bytes, Entry]:
         rows = self._database.select_in("SELECT * FROM ledger WHERE identity IN ({})", identities)
-        return {entry.identity: entry for entry in self._entries(rows)}
+        found = {entry.identity: entry for entry in self._entries(rows)}
+        list(self._entries(self._beside_misses("ledger", identities, found)))
+        return found
 
     def entries(self) -> Iterator[Entry]:
         """Every message, in the order it was first stored."""
         return self._entries(self._execute("SELECT * FROM ledger ORDER BY serial"))
 
-    def latest_kept(self, label: str, limit: int) -> list[Entry]:
+    def latest_kept(self, label: str, limit: int = -1) -> list[Entry]:
         """The latest messages of a class that have bags, newest first."""
         query = f"SELECT * FROM ledger WHERE label = ? AND NOT {_HAS_NO_BAG} {_LATEST_FIRST} LIMIT ?"
         return list(self._entries(self._execute(query, label, limit)))
@@ -72,23 +77,18 @@ class Ledger:
         """The tokens of each message, if they were kept."""
         query = "SELECT serial, checksum, bag FROM bags WHERE serial IN ({})"
         rows = list(self._database.select_in(query, [entry.serial for entry in entries]))
-        found = dict(
-            zip((row[0] for row in rows), self._database.verified(row[1:] for row in rows), strict=True)
-        )
+        found = dict(self._bags(rows))
         return [found.get(entry.serial) for entry in entries]
 
-    def bag_batches(self, arrived_after: float = -math.inf) -> Iterator[dict[int, bytes]]:
+    def bag_batches(self) -> Iterator[dict[int, bytes]]:
         """Bags by serial, so many at a time as fit in bounded memory. They may be replaced meanwhile."""
-        query = (
-            "SELECT serial, bags.checksum, bag FROM ledger JOIN bags USING (serial) "
-            "WHERE serial > ? AND arrival > ? ORDER BY serial"
-        )
         serial = 0
         while True:
             batch, size = {}, 0
-            with closing(self._execute(query, serial, arrived_after)) as rows:
-                for serial, checksum, bag in rows:
-                    batch[serial] = self._database.verified([(checksum, bag)])[0]
+            query = "SELECT * FROM bags WHERE serial > ? ORDER BY serial"
+            with closing(self._execute(query, serial)) as rows:
+                for serial, bag in self._bags(rows):
+                    batch[serial] = bag
                     if (size := size + len(bag)) > _BAG_BYTES_AT_ONCE:
                         break
             if not batch:
@@ -96,7 +96,8 @@ class Ledger:
             yield batch
 
     def replace_bags(self, bags: Iterable[tuple[int, bytes]]) -> None:
-        rows = ((zlib.crc32(bag), bag, serial) for serial, bag in bags)
+        self.upgrade()
+        rows = ((zlib.crc32(bag, serial), bag, serial) for serial, bag in bags)
         self._database.sql.executemany("UPDATE bags SET checksum = ?, bag = ? WHERE serial = ?", rows)
 
     def arrival_range(self, labels: Iterable[str]) -> tuple[float, float] | None:
@@ -109,6 +110,10 @@ class Ledger:
         moments = [moment for moment in ends if isinstance(moment, float)]
         return (min(moments), max(moments)) if moments else None
 
+    def weights(self) -> dict[str, int]:
+        """The sum for each class."""
+        return dict(self._execute("SELECT label, sum(weight) FROM ledger GROUP BY label"))
+
     def put(self, entries: Sequence[Entry], bags: Sequence[bytes | None] = ()) -> None:
         """Store or replace entries, with a bag for each that needs a new one."""
         self.upgrade()
@@ -120,8 +125,8 @@ class Ledger:
         insert(
             "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ((*row, _checksum(*row)) for row in rows)
         )
-        new_bags = ((serial, zlib.crc32(bag), bag) for serial, bag in zip(serials, bags, strict=False) if bag)
-        insert("REPLACE INTO bags VALUES (?, ?, ?)", new_bags)
+        new_bags = ((serial, bag) for serial, bag in zip(serials, bags, strict=False) if bag)
+        insert("REPLACE INTO bags VALUES (?, ?, ?)", ((at, zlib.crc32(bag, at), bag) for at, bag in new_bags))
 
     def remove(self, entries: Sequence[Entry]) -> None:
         self.drop_bags(entries)
@@ -135,55 +140,108 @@ class Ledger:
     def corrections(self, identities: Sequence[bytes] | None = None) -> dict[bytes, Correction]:
         query = "SELECT * FROM corrections"
         if identities is None:
-            rows = list(self._execute(query))
-        else:
-            rows = list(self._database.select_in(query + " WHERE identity IN ({})", identities))
-        if self._database.format() > 1 and any(_correction_checksum(*row[:3]) != row[3] for row in rows):
-            raise self._database.damaged("the checksum of a correction does not match")
-        return {identity: Correction(label, bool(filed)) for identity, label, filed, *_ in rows}
+            return self._corrections(self._execute(query))
+        found = self._corrections(self._database.select_in(query + " WHERE identity IN ({})", identities))
+        self._corrections(self._beside_misses("corrections", identities, found))
+        return found
 
     def set_corrections(self, corrections: Mapping[bytes, Correction | None]) -> None:
         """None withdraws a correction."""
         self.upgrade()
         change = self._database.sql.executemany
         change("DELETE FROM corrections WHERE identity = ?", ((identity,) for identity in corrections))
-        rows = ((identity, *correction) for identity, correction in corrections.items() if correction)
-        change(
-            "INSERT INTO corrections VALUES (?, ?, ?, ?)",
-            ((*row, _correction_checksum(*row)) for row in rows),
+        rows = (
+            sealed(
+                identity, it.label, int(it.filed), None if it.arrival is None else it.arrival + 0.0, *it[3:]
+            )
+            for identity, it in corrections.items()
+            if it
         )
-
-    def upgrade(self) -> None:
-        """Convert a model of an earlier format, as part of the first transaction that changes it."""
-        database = self._database
-        if database.format() == FORMAT_VERSION:
-            return
-        entries, corrections = list(self.entries()), self.corrections()
-        database.put("summary", json.dumps(summary_from_1(json.loads(database.get("summary")))).encode())
-        for statement in ("DROP TABLE ledger", "DROP TABLE corrections", *LEDGER):
-            self._execute(statement)
-        self._execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        self.put(entries)
-        self.set_corrections(corrections)
+        change("INSERT INTO corrections VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def sources(self) -> list[tuple[str, str | None, Any]]:
-        rows = self._execute("SELECT location, label, kind FROM sources ORDER BY location")
+        rows = self._database.unsealed(self._execute("SELECT * FROM sources ORDER BY location"), "a source")
         return [(os.fsdecode(location), label, kind) for location, label, kind in rows]
 
     def add_sources(self, sources: Iterable[tuple[str, str | None, str]]) -> None:
-        query = (
-            "INSERT INTO sources VALUES (?1, ?2, ?3) ON CONFLICT (location) "
-            "DO UPDATE SET label = ?2, kind = ?3 WHERE label IS NOT ?2 OR kind != ?3"
-        )
-        self._database.sql.executemany(query, ((os.fsencode(at), label, kind) for at, label, kind in sources))
+        stored = set(self.sources())
+        if rows := [row for row in {row[0]: row for row in sources}.values() if row not in stored]:
+            self.upgrade()
+            self._database.sql.executemany(
+                "REPLACE INTO sources VALUES (?, ?, ?, ?)",
+                (sealed(os.fsencode(at), *rest) for at, *rest in rows),
+            )
 
     def remove_sources(self, locations: Iterable[str]) -> None:
         rows = ((os.fsencode(location),) for location in locations)
         self._database.sql.executemany("DELETE FROM sources WHERE location = ?", rows)
 
-    def _entries(self, rows: Iterable[Any]) -> Iterator[Entry]:
+    def notes(self, **key: str) -> list[tuple[str, str, str]]:
+        """Rows of notebook, name and value: all, or the one with a key and its neighbour."""
+        query = "SELECT * FROM notes ORDER BY notebook, name"
+        rows = self._database.rows_beside("notes", **key) if key else self._execute(query)
+        return self._database.unsealed(rows, "a note")
+
+    def put_notes(self, notes: Iterable[tuple[str, str, str]]) -> None:
+        self.upgrade()
+        rows = (sealed(*map(str, note)) for note in notes)
+        self._database.sql.executemany("REPLACE INTO notes VALUES (?, ?, ?, ?)", rows)
+
+    def check(self, *, bags: bool) -> None:
+        """Look for damage that a search would not meet, such as a row that its index has lost."""
+        for table in ("ledger", "corrections", "sources", "notes", *["bags"] * bags):
+            self._database.check_structure(table)
+        if self._database.format() > 1:
+            self._database.check_structure("correspondents")
+        self.corrections()
+        for _ in self.entries():
+            pass
+        if self._execute("SELECT serial FROM bags EXCEPT SELECT serial FROM ledger").fetchone():
+            raise self._database.damaged("some tokens belong to no message")
+
+    def upgrade(self) -> None:
+        """Convert a model of an earlier format, as part of the first transaction that changes it."""
+        database, execute = self._database, self._execute
+        if database.format() == FORMAT_VERSION:
+            return
+        database.check_structure()
+        summary = summary_from_1(json.loads(database.get("summary")))
+        database.put("summary", json.dumps(with_mass(summary, self.weights())).encode())
+        for batch in self.bag_batches():
+            rows = ((zlib.crc32(bag, serial), serial) for serial, bag in batch.items())
+            database.sql.executemany("UPDATE bags SET checksum = ? WHERE serial = ?", rows)
+        corrections, sources, notes = self.corrections(), self.sources(), self.notes()
+        execute("ALTER TABLE ledger RENAME TO former")
+        for statement in ("DROP TABLE corrections", "DROP TABLE sources", "DROP TABLE notes", *LEDGER):
+            execute(statement)
+        execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        former = self._entries(execute("SELECT * FROM former ORDER BY serial"), of_format=1)
+        while entries := list(islice(former, _ROWS_AT_ONCE)):
+            self.put(entries)
+        execute("DROP TABLE former")
+        self.set_corrections(corrections)
+        self.add_sources(sources)
+        self.put_notes(notes)
+
+    def _beside_misses(self, table: str, sought: Sequence[bytes], found: Mapping[bytes, Any]) -> list[Any]:
+        misses = set(sought) - found.keys() if len(sought) <= _FEW else ()
+        return [row for miss in misses for row in self._database.rows_beside(table, identity=miss)]
+
+    def _bags(self, rows: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+        """A bag's checksum starts from its serial, so that it cannot pass for another message's."""
+        is_tied = self._database.format() > 1
+        for serial, checksum, bag in rows:
+            if not isinstance(bag, bytes) or zlib.crc32(bag, serial * is_tied) != checksum:
+                raise self._database.damaged("the checksum of a message's tokens does not match")
+            yield serial, bag
+
+    def _corrections(self, rows: Iterable[Any]) -> dict[bytes, Correction]:
+        rows = self._database.unsealed(rows, "a correction")
+        return {identity: Correction(label, bool(filed), *rest) for identity, label, filed, *rest in rows}
+
+    def _entries(self, rows: Iterable[Any], of_format: int = 0) -> Iterator[Entry]:
         try:
-            if self._database.format() == 1:
+            if (of_format or self._database.format()) == 1:
                 yield from map(entry_from_1, rows)
                 return
             for row in rows:
@@ -209,7 +267,3 @@ def _checksum(
     return zlib.crc32(
         _NUMBERS.pack(arrival, serial, credence, weight) + identity + (label or "").encode() + filings
     )
-
-
-def _correction_checksum(identity: bytes, label: str | None, filed: int) -> int:
-    return zlib.crc32(ascii((identity, label, +filed if isinstance(filed, int) else None)).encode())

@@ -1,14 +1,19 @@
-"""Reads what earlier releases stored as today's records. Each step needs nothing but the record itself.
+"""Reads what earlier releases stored as today's records. No step needs the mail.
 
 A reader converts what it reads and leaves the file alone. The first writer converts the file.
 """
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 from spamnb.mailboxes import Standing
 from spamnb.settings import Credence
 from spamnb.store.entries import UNKNOWN_HOME, Entry, Filing, pack_filings
+
+# The feature versions whose tokens mean what they mean today, so that their counts and bags can be used.
+# A new version is added here with its predecessors, or with a migration for them.
+USABLE_FEATURE_VERSIONS = (1, 2)
 
 # In format 1, a spam score above 3 shrank in proportion until this much ham was known.
 _HAM_ENOUGH_1 = 120
@@ -25,8 +30,16 @@ def summary_from_1(fields: dict[str, Any]) -> dict[str, Any]:
         cautious = fields["classes"] == ["ham", "spam"] and messages[0] < _HAM_ENOUGH_1
         trust = _TRUST_FOR_THE_SAME_VERDICTS * messages[0] / _HAM_ENOUGH_1 if cautious else 1.0
         state |= {"mass": [0] * len(messages), "drift": [0] * len(messages), "trust": trust, "held_back": 0}
+        state["inherited"] = True
     fields = {name: value for name, value in fields.items() if name != "balanced_at"}
     return fields | {"sums": state, "settings": fields["settings"] | {"prior": "smoothed"}}
+
+
+def with_mass(fields: dict[str, Any], mass: Mapping[str, int]) -> dict[str, Any]:
+    """Completes a converted summary with the weight of each class, which only its messages can tell."""
+    if "mass" not in fields["sums"]:
+        return fields
+    return fields | {"sums": fields["sums"] | {"mass": [mass.get(name, 0) for name in fields["classes"]]}}
 
 
 def entry_from_1(row: tuple[Any, ...]) -> Entry:

@@ -4,6 +4,7 @@ from collections.abc import ItemsView, Iterator, MutableMapping
 from typing import Any
 
 from spamnb.store.database import Database
+from spamnb.store.ledger import Ledger
 
 
 class Notebook(MutableMapping[str, str]):
@@ -13,7 +14,7 @@ class Notebook(MutableMapping[str, str]):
         self._database, self._name = database, name
 
     def __getitem__(self, name: str) -> str:
-        return self._select("AND name = ?", name)[name]
+        return self._select(notebook=self._name, name=name)[name]
 
     def __setitem__(self, name: str, value: str) -> None:
         self.update({name: value})
@@ -36,8 +37,8 @@ class Notebook(MutableMapping[str, str]):
     def update(self, notes: Any = (), /, **more: str) -> None:
         rows = [(self._name, name, value) for name, value in dict(notes, **more).items()]
         with self._database.writing():
-            self._database.sql.executemany("REPLACE INTO notes VALUES (?, ?, ?)", rows)
+            Ledger(self._database).put_notes(rows)
 
-    def _select(self, condition: str = "", *values: str) -> dict[str, str]:
-        query = f"SELECT name, value FROM notes WHERE notebook = ? {condition}"
-        return self._database.read(lambda: dict(self._database.sql.execute(query, (self._name, *values))))
+    def _select(self, **key: str) -> dict[str, str]:
+        notes = self._database.read(lambda: Ledger(self._database).notes(**key))
+        return {name: value for notebook, name, value in notes if notebook == self._name}

@@ -2,9 +2,8 @@
 
 APPLICATION_ID = int.from_bytes(b"SpNB")
 FORMAT_VERSION = 2
-# The column of each table that its checksum covers.
-CHECKSUMMED = {"properties": "value", "tokens": "records", "bags": "bag"}
 
+# What changed since format 1. Each row ends in a checksum of the rest.
 LEDGER = (
     """CREATE TABLE ledger (
         serial INTEGER PRIMARY KEY,
@@ -18,7 +17,19 @@ LEDGER = (
     )""",
     "CREATE INDEX ledger_by_arrival ON ledger (label, arrival)",
     """CREATE TABLE corrections (
-        identity BLOB PRIMARY KEY, label TEXT, filed INTEGER NOT NULL, checksum INTEGER NOT NULL
+        identity BLOB PRIMARY KEY,
+        label TEXT,
+        filed INTEGER NOT NULL,
+        arrival REAL,
+        sender TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        checksum INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    """CREATE TABLE sources (
+        location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL, checksum INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    """CREATE TABLE notes (
+        notebook TEXT, name TEXT, value TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (notebook, name)
     ) WITHOUT ROWID""",
     """CREATE TABLE correspondents (
         digest BLOB, role INTEGER, detail BLOB, moment REAL NOT NULL, checksum INTEGER NOT NULL,
@@ -34,8 +45,4 @@ CREATE TABLE words (shelf INTEGER NOT NULL, spellings BLOB NOT NULL);
 CREATE INDEX words_by_shelf ON words (shelf);
 {";".join(LEDGER)};
 CREATE TABLE bags (serial INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, bag BLOB NOT NULL);
-CREATE TABLE sources (location BLOB PRIMARY KEY, label TEXT, kind TEXT NOT NULL);
-CREATE TABLE notes (
-    notebook TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (notebook, name)
-) WITHOUT ROWID;
 """

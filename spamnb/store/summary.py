@@ -2,14 +2,16 @@
 
 import json
 import os
+from itertools import chain
 from typing import Any, NamedTuple
 
 from spamnb.errors import DataError
 from spamnb.features import FEATURE_VERSION
 from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.ledger import Ledger
-from spamnb.store.migration import summary_from_1
+from spamnb.store.migration import USABLE_FEATURE_VERSIONS, summary_from_1, with_mass
 
 Losses = dict[str, dict[str, float]]
 
@@ -56,12 +58,30 @@ class Summary(NamedTuple):
 def read_summary(database: Database) -> Summary:
     try:
         fields = json.loads(database.get("summary"))
-        summary = Summary.from_json(summary_from_1(fields) if database.format() == 1 else fields)
+        if database.format() == 1:
+            fields = summary_from_1(fields)
+            fields = with_mass(fields, Ledger(database).weights()) if database.is_writing else fields
+        summary = Summary.from_json(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise database.damaged(f"its summary is not valid: {error}") from None
     if summary.feature_version > FEATURE_VERSION:
         raise DataError(f"the model {database.path} holds the features of a newer spamnb; upgrade this one")
+    if summary.feature_version not in USABLE_FEATURE_VERSIONS:
+        raise database.damaged(f"no spamnb has written feature version {summary.feature_version}")
     return summary
+
+
+def verify(database: Database) -> None:
+    """Look for damage in the whole file. Everyday use notices only what lies in its path."""
+    with database.reading():
+        read_summary(database)
+        database.check_structure()
+        for table, column in (("properties", "value"), ("tokens", "records")):
+            for row in database.sql.execute(f"SELECT checksum, {column} FROM {table}"):
+                database.verified([row])
+        (ledger := Ledger(database)).check(bags=False)
+        for _ in chain(ledger.bag_batches(), ledger.sources(), ledger.notes(), Correspondents(database)):
+            pass
 
 
 def write_summary(database: Database, summary: Summary) -> None:

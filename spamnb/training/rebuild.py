@@ -36,5 +36,4 @@ def successor_of(old: Database, settings: Settings, classes: tuple[str, ...]) ->
             ledger.set_corrections(late)
             ledger.put([entry._replace(filings=b"") for entry in ledger.find(list(late)).values()])
             Correspondents(new).add(old.read(lambda: list(Correspondents(old))))
-            notes = old.read(lambda: old.sql.execute("SELECT * FROM notes").fetchall())
-            new.sql.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)
+            ledger.put_notes(old.read(Ledger(old).notes))

@@ -13,6 +13,7 @@ from spamnb.store.entries import OUTVOTED, Correction, Entry, Filing, pack_filin
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Summary, read_summary, write_summary
 from spamnb.training.acquaintance import facts_from
+from spamnb.training.corrections import described
 from spamnb.training.evidence import Past, Ruling, settle
 from spamnb.training.report import TrainingReport
 from spamnb.training.sightings import Sightings
@@ -85,8 +86,10 @@ class Reconciler:
                 old, [at.standing for at in met], bool(elsewhere), old.arrival > self._young_since
             )
             ruling = settle(copies, correction, past, singled_out=singled_out)
-            if ruling.correction != correction:
-                new_corrections[identity] = ruling.correction
+            if (holding := ruling.correction) and copies and holding.arrival is None:
+                holding = described(holding, copies[0].arrival, copies[0].sender, copies[0].subject)
+            if holding != correction:
+                new_corrections[identity] = holding
             self._count(copies, old, ruling)
             facts += facts_from(copies, ruling)
             filings = [self._filing(copy, ruling) for copy in copies if copy.place is not None]

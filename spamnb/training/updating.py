@@ -61,6 +61,8 @@ def update(
     if new_classes := sorted(labels - set(summary.classes)):
         summary, settling = add_classes(database, summary, new_classes), True
     ledger = Ledger(database)
+    if settling:
+        ledger.check(bags=summary.settings.keeps_recent)
     old_bags = _bags_of(database, changes.removed)
     ledger.remove(changes.removed)
     ledger.put(changes.noted)

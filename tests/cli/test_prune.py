@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
+from spamnb.bayes import weighted
 from spamnb.filter import Filter
 from spamnb.store import ledger, tokens
+from spamnb.training import pruning, sightings
 from tests.store.models import (
     EVERY_METHOD,
     HAM_FILES,
@@ -27,6 +31,11 @@ def model(tmp_path):
     return tmp_path / "default.model"
 
 
+def keep_recent(monkeypatch, messages):
+    for module in (weighted, pruning, sightings):
+        monkeypatch.setattr(module, "RECENT", messages)
+
+
 def words_in(path):
     with Filter.open(path) as model:
         return set(
@@ -37,10 +46,11 @@ def words_in(path):
 @pytest.mark.parametrize(
     ("options", "kept"),
     [
-        ([], b"common offer recent newest"),
+        ([], b"ancient obsolete common offer recent newest"),
+        (["--older-than", "180"], b"common offer recent newest"),
         (["--older-than", "10"], b"common offer newest"),
         (["--older-than", "0"], b"common offer"),
-        (["--below", "3"], b"offer recent newest"),
+        (["--below", "3", "--older-than", "180"], b"offer recent newest"),
     ],
 )
 def test_only_tokens_that_are_both_rare_and_old_are_dropped(model, options, kept):
@@ -57,7 +67,7 @@ def test_a_pruned_model_scores_as_one_that_never_saw_those_words(model, tmp_path
         Filter.open(taught(model, LESSONS, method=method)) as pruned,
         Filter.open(taught(tmp_path / "other", without, method=method)) as other,
     ):
-        pruned.prune()
+        pruned.prune(days=180)
         message = letter("ancient common offer")
         assert pruned.classify(message).score == pytest.approx(other.classify(message).score)
 
@@ -65,6 +75,7 @@ def test_a_pruned_model_scores_as_one_that_never_saw_those_words(model, tmp_path
 @pytest.mark.parametrize("settings", EVERY_METHOD)
 def test_forgetting_stays_exact_after_pruning_in_small_steps(model, settings, monkeypatch):
     monkeypatch.setattr(tokens, "_BUCKETS_AT_ONCE", 20)
+    keep_recent(monkeypatch, 10)
     monkeypatch.setattr(ledger, "_BAG_BYTES_AT_ONCE", 50_000)
     with Filter.open(trained(model, **settings)) as opened:
         foreseen = opened.prune(days=60, dry_run=True)
@@ -76,15 +87,35 @@ def test_forgetting_stays_exact_after_pruning_in_small_steps(model, settings, mo
     assert audited(model) == {} and words_in(model) == set()
 
 
+@pytest.mark.parametrize("days", [None, 0])
+def test_the_latest_bags_and_all_their_counts_stay_whole(model, monkeypatch, days):
+    def latest():
+        records = list(map(json.loads, exported(model).splitlines()))
+        messages = sorted((it for it in records if it["type"] == "message"), key=lambda it: it["arrival"])
+        last = [it for label in ("ham", "spam") for it in [m for m in messages if m["label"] == label][-20:]]
+        keys = {key for message in last for key in message["tokens"]}
+        return last, [it for it in records if it["type"] == "token" and it["key"] in keys]
+
+    keep_recent(monkeypatch, 20)
+    with Filter.open(trained(model)) as opened:
+        before = latest()
+        assert not all(message["weight"] for message in before[0])
+        assert opened.prune(days=days).dropped or days is None
+        assert latest() == before
+        opened.forget(HAM_FILES[0].read_bytes())  # weighs all again
+        assert not opened.prune(days=days, below=0.01, dry_run=True).dropped
+    audited(model)
+
+
 def test_a_dry_run_changes_nothing(model):
     before = exported(taught(model, LESSONS, method="multinomial"))
-    assert b"Would drop 2 of 6 tokens" in spamnb("prune", "--dry-run").stdout
+    assert b"Would drop 2 of 6 tokens" in spamnb("prune", "--dry-run", "--older-than", "180").stdout
     assert exported(model) == before
 
 
 def test_the_file_shrinks_beside_an_open_reader_who_sees_the_result(model):
-    with Filter.open(trained(model)) as reader:
-        (report,) = spamnb_json("prune", "--older-than", "0")
+    with Filter.open(trained(model, method="multinomial")) as reader:
+        (report,) = spamnb_json("prune", "--older-than", "0", "--below", "20")
         assert sum(reader.summary.vocabulary) == report["kept"]
         assert sum(file.stat().st_size for file in model.parent.iterdir()) < report["bytes_before"] / 2
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
+from spamnb.store.summary import verify
 from spamnb.training.run import train
 from tests.support import SAMPLE
 
@@ -49,7 +50,7 @@ def scores(path):
 def audited(path):
     """The label of each identity, after checking that counts are the sum of bags, and totals of counts."""
     with Filter.open(path) as model:
-        model.database.verify()
+        verify(model.database)
     heading, *records = json.loads("[" + ",".join(exported(path).splitlines()) + "]")
     classes = heading["classes"]
     messages = [record for record in records if record["type"] == "message" and record["label"]]

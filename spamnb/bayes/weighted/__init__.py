@@ -22,6 +22,8 @@ from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
 MOST_WEIGHED_AGAIN = 5000
 # Single messages may change a class by this share of its weight before all is weighed again.
 MOST_DRIFT = 0.15
+# A calibration from an earlier release stays until so many of each class's latest messages are kept.
+_ENOUGH_TO_REPLACE = 200
 
 
 class Weighted(Model):
@@ -32,13 +34,13 @@ class Weighted(Model):
         self.calibration = Calibration.unfitted(len(classes))
         # Each class's weight when all was last weighed, and how much has been added or taken out since.
         self._mass, self._drift = np.zeros((2, len(classes)), np.int64)
-        self.held_back = 0
+        self.held_back, self._is_inherited = 0, False
         if state:
             self.calibration = Calibration(
                 np.array(state["slopes"]), np.array(state["biases"]), state["trust"]
             )
             self._mass, self._drift = np.array([state["mass"], state["drift"]])
-            self.held_back = state["held_back"]
+            self.held_back, self._is_inherited = state["held_back"], state["inherited"]
 
     @property
     def unit(self) -> int:
@@ -50,6 +52,7 @@ class Weighted(Model):
         return {name: array.tolist() for name, array in arrays.items()} | {
             "trust": trust,
             "held_back": self.held_back,
+            "inherited": self._is_inherited,
         }
 
     @property
@@ -118,6 +121,10 @@ class Weighted(Model):
         fair = recent & (lessons.credences != Credence.CORRECTED)
         sample = fair | (recent & (self._by_class(labels, fair) < FEW)[labels])
         messages, filters_spam = self.counts.totals.messages, self.classes == SPAM_CLASSES
+        enough = np.minimum(messages // 2, _ENOUGH_TO_REPLACE)
+        self._is_inherited &= bool((self._by_class(labels, fair) < enough).any())
+        if self._is_inherited:
+            return
         # Later spam may lack the marks. But if nothing else tells the classes apart, they are all there is.
         for scores in (weighing.unmarked, weighing.scores):
             if scores is not None:

@@ -1,0 +1,99 @@
+"""Lists the user's corrections, and drops those that were not meant."""
+
+from collections.abc import Iterable, Sequence
+
+from spamnb.batch.intake import Intake
+from spamnb.batch.reading import Problems, read_each
+from spamnb.errors import UsageError
+from spamnb.mailboxes import Mail
+from spamnb.message import Message, decode_header, identities_of, originals_in
+from spamnb.results import Corrected
+from spamnb.store.database import Database
+from spamnb.store.entries import Correction
+from spamnb.store.ledger import Ledger
+from spamnb.store.summary import read_summary
+from spamnb.training.sources import mail_to_forget
+
+_MOST_CHARACTERS = 60
+
+Heading = tuple[str, str]  # sender and subject
+
+
+def described(correction: Correction, arrival: float, sender: bytes, subject: str) -> Correction:
+    """With enough to tell its message by. What is to be forgotten leaves no subject behind."""
+    sender_shown, subject = _heading(sender, subject)
+    return correction._replace(
+        arrival=arrival, sender=sender_shown, subject=subject if correction.label else ""
+    )
+
+
+def list_corrections(database: Database, locations: Sequence[str], intake: Intake) -> list[Corrected]:
+    """Oldest first. With locations, only those of the mail there, which then supplies the headings."""
+    ledger = Ledger(database)
+    corrections = database.read(ledger.corrections)
+    if locations:
+        batches = intake.read(_read_headings, mail_to_forget(locations, database, intake))
+        corrections = {
+            known_as: corrections[known_as]._replace(sender=sender, subject=subject)
+            for batch in batches
+            for identities, (sender, subject) in batch
+            for known_as in identities
+            if known_as in corrections
+        }
+    entries = database.read(lambda: ledger.find(list(corrections)))
+    listed = [
+        Corrected(key.hex(), it.label, entries[key].arrival if key in entries else it.arrival, *it[-2:])
+        for key, it in corrections.items()
+    ]
+    return sorted(listed, key=lambda each: (each.arrival or 0, each.id))
+
+
+def with_ids(corrections: Sequence[Corrected], beginnings: Iterable[str]) -> list[Corrected]:
+    chosen = []
+    for beginning in beginnings:
+        found = [each for each in corrections if each.id.startswith(beginning.lower())]
+        if len(found) != 1:
+            many = "more than one correction has" if found else "no correction has"
+            raise UsageError(f"{many} the id {beginning}; `spamnb corrections` lists them")
+        chosen += found
+    return chosen
+
+
+def drop_corrections(database: Database, ids: Iterable[str]) -> int:
+    """Their messages are taken out too, so that the next training meets them as new."""
+    from spamnb.training.updating import Changes, update
+
+    ledger = Ledger(database)
+    with database.writing():
+        wanted = set(ids)
+        dropped = [identity for identity in ledger.corrections() if identity.hex() in wanted]
+        ledger.set_corrections(dict.fromkeys(dropped))
+        summary, entries = read_summary(database), ledger.find(dropped).values()
+        ledger.remove([entry for entry in entries if not entry.label])
+        learned = [entry for entry in entries if entry.label]
+        if learned and not summary.settings.needs_all_mail:
+            settling = len(learned) > 1 or not summary.is_unsettled
+            update(database, summary, Changes(removed=learned), settling=settling)
+    return len(dropped)
+
+
+def _read_headings(mails: list[Mail]) -> tuple[list[tuple[list[bytes], Heading]], Problems]:
+    def read(mail: Mail, outer: Message) -> list[tuple[list[bytes], Heading]]:
+        return [
+            (identities_of(message, outer), _heading(message.first.get(b"from", b""), message.subject))
+            for message in originals_in(outer, mail.forwarded)
+        ]
+
+    found, problems = read_each(mails, read)
+    return [pair for pairs in found for pair in pairs], problems
+
+
+def _heading(sender: bytes, subject: str) -> Heading:
+    def short(text: str) -> str:
+        return (
+            " ".join(text[: 5 * _MOST_CHARACTERS].split())[:_MOST_CHARACTERS]
+            .encode(errors="replace")
+            .decode()
+        )
+
+    return short(decode_header(sender[: 5 * _MOST_CHARACTERS])), short(subject)
