@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spamnb.batch.intake import Intake
     from spamnb.batch.workers import Workers
+    from spamnb.delivery.models import Models
     from spamnb.errors import SpamnbError
     from spamnb.filter import Filter
     from spamnb.mailboxes import Source
     from spamnb.results import Verdict
     from spamnb.training.run import train
 
-__all__ = ["Filter", "Intake", "Source", "SpamnbError", "Verdict", "Workers", "train"]
+__all__ = ["Filter", "Intake", "Models", "Source", "SpamnbError", "Verdict", "Workers", "train"]
 
 _HOMES = {
     "Filter": "filter",
     "Intake": "batch.intake",
+    "Models": "delivery.models",
     "Source": "mailboxes",
     "SpamnbError": "errors",
     "Verdict": "results",

@@ -2,21 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from functools import partial
 from typing import Any, Self, TextIO
 
 from spamnb.arguments import Path, check_losses, list_of, message_bytes, sources_of
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import bags_of, read_bags, read_identities, read_views
+from spamnb.batch.reading import BatchBags, bags_of, read_bags, read_identities, read_views
 from spamnb.batch.workers import BATCH_MESSAGES
 from spamnb.bayes.decision import cost_of
-from spamnb.errors import UsageError
+from spamnb.errors import TemporaryError, UsageError
 from spamnb.features.language import check_language
 from spamnb.mailboxes import Mail
 from spamnb.message import identities_of, originals_in, parse
 from spamnb.results import Corrected, Learned, Pruned, Verdict, Word
-from spamnb.scoring.scorer import Scorer, judges_every_view
+from spamnb.scoring.scorer import Judge, Result, Scorer, judges_every_view, needs_claims, verdicts_of
 from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import RARE_BELOW, SPAM_CLASSES, Settings, check_amount, check_label
 from spamnb.store.database import Database
@@ -79,7 +79,19 @@ class Filter:
     @property
     def cost(self) -> float:
         """What junking a good message costs, in missed spams, unless a call says otherwise."""
-        return cost_of(loss_matrix(self.summary.losses, SPAM_CLASSES))
+        return cost_of(loss_matrix(self._scorer.now(lambda judge: judge.summary.losses), SPAM_CLASSES))
+
+    def at_once(self, ask: Callable[[], Result]) -> Result:
+        """Whatever `ask` classifies, and the cost that it reads, come from one state of the model."""
+        return self._scorer.now(lambda _: ask())
+
+    def lay_on(self, shared: Callable[[], "Filter"]) -> None:
+        """Judge as a user's model, on top of the one that `shared` gives whenever it is needed."""
+        self._scorer.shared = lambda: shared()._scorer
+
+    def is_on_top(self) -> bool:
+        """Whether its verdicts come from its own counts and the shared model's together."""
+        return self._scorer.now(lambda judge: judge.summary is not self.summary)
 
     def classify(self, message: bytes, *, cost: float | None = None, explain: bool = False) -> Verdict:
         return self.classify_many([message], cost=cost, explain=explain)[0]
@@ -91,18 +103,16 @@ class Filter:
         check_losses(cost)
         messages = list(map(message_bytes, list_of(messages, "messages")))
 
-        def verdicts(some: Sequence[bytes]) -> list[Verdict]:
-            summary = self.summary
-            settings, every_view = summary.settings, judges_every_view(summary.settings, summary.classes)
-            claims = self._scorer.needs_claims
+        def verdicts(some: Sequence[bytes], judge: Judge) -> list[Verdict]:
+            settings, claims = judge.summary.settings, needs_claims(judge)
+            every_view = judges_every_view(settings, judge.summary.classes)
             read = [read_views("-", parse(message), settings, every_view, claims) for message in some]
-            batch = bags_of(read, settings.counts_repeats, explain)
-            return self._scorer.verdicts(batch, settings, cost, None)
+            return verdicts_of(judge, bags_of(read, settings.counts_repeats, explain), cost)
 
         batches = (
             messages[start : start + BATCH_MESSAGES] for start in range(0, len(messages), BATCH_MESSAGES)
         )
-        return [verdict for some in batches for verdict in self.database.read(partial(verdicts, some))]
+        return [verdict for some in batches for verdict in self._scorer.now(partial(verdicts, some))]
 
     def classify_all(
         self,
@@ -115,17 +125,25 @@ class Filter:
     ) -> Iterator[Verdict]:
         """A verdict for each message in some files, folders or accounts. The intake notes any skipped."""
         check_losses(cost, losses)
-        intake, settings = intake or Intake(), self.summary.settings
+        intake = intake or Intake()
+        summary, claims = self._scorer.now(lambda judge: (judge.summary, needs_claims(judge)))
+        settings = summary.settings
         job = partial(
             read_bags,
             settings=settings,
             counted=settings.counts_repeats,
             spelled=explain,
-            every_view=judges_every_view(settings, self.classes),
-            claims=self._scorer.needs_claims,
+            every_view=judges_every_view(settings, summary.classes),
+            claims=claims,
         )
+
+        def verdicts(batch: BatchBags, judge: Judge) -> list[Verdict]:
+            if judge.summary.settings != settings:
+                raise TemporaryError(f"the model {self.path} was rebuilt meanwhile; try again")
+            return verdicts_of(judge, batch, cost, losses)
+
         for batch in intake.read(job, intake.mails(sources_of(locations, "locations"), labelled=False)):
-            yield from self._scorer.verdicts(batch, settings, cost, losses)
+            yield from self._scorer.now(partial(verdicts, batch))
 
     def learn(self, message: bytes, label: str, *, forwarded: bool = False) -> bool:
         """Learn or relabel one message, as a correction. Tells whether that changed anything."""

@@ -15,6 +15,14 @@ class Share(NamedTuple):
     evidence: Sequence[Evidence]  # those tokens, strongest first
 
 
+class Terms(NamedTuple):
+    """A Bernoulli score as the textbook splits it. In `evidence`, a token also takes back its own absence."""
+
+    prior: float
+    absent: float  # the part of all the known tokens that the message lacks
+    present: Sequence[Share]
+
+
 class Verdict(NamedTuple):
     source: str
     verdict: str  # "spam", "unsure" or "ham"; with other classes, a class or "unsure"
@@ -28,6 +36,7 @@ class Verdict(NamedTuple):
     sender: str = ""
     subject: str = ""
     view: int = 0  # 0 if the score is that of the text that a client most likely shows
+    terms: Terms | None = None  # with the evidence, for the Bernoulli method
 
 
 class Learned(NamedTuple):
@@ -52,6 +61,7 @@ class Word(NamedTuple):
     favours: str | None  # the class that it speaks for; None if the model makes nothing of it
     weight: float  # the log-likelihood ratio of that class to the next likeliest
     counts: dict[str, float]  # in each class
+    probabilities: dict[str, float] | None = None  # P(word | class), if a textbook method knows the word
 
 
 class Pruned(NamedTuple):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +45,14 @@ class Model(ABC):
     def unit(self) -> int:
         """The stored count that stands for one occurrence."""
         return 1
+
+    def over(self, keys: Ints, columns: Ints) -> Self:
+        """The same model with other keys at hand, given their stored columns. The two share their totals."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        documents = columns[-1] if self.settings.weighs_by_rarity else None
+        other.counts = Counts(keys, columns[: len(self.classes)], self.counts.totals, documents)
+        return other
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
@@ -116,6 +124,10 @@ class Textbook(Model):
     @abstractmethod
     def probabilities(self, tokens: Ints) -> Floats:
         """P(token | class), as (classes, tokens)."""
+
+    def presence(self, tokens: Ints) -> Floats:
+        """log P(token | class), as (classes, tokens). Zero if unknown."""
+        return np.log(self.probabilities(tokens)) * self.counts.table.take(tokens, axis=1).any(axis=0)
 
     def _logits(self, bags: Bags) -> Floats:
         logits: Floats = bags.group_sums(self.explain(bags)).sum(axis=2).T + self.baseline()

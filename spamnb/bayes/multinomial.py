@@ -34,8 +34,7 @@ class Multinomial(Textbook):
         return above / below[:, :1]
 
     def likelihoods(self, tokens: Ints) -> Floats:
-        known = self.counts.table.take(tokens, axis=1).any(axis=0)
-        return np.log(self.probabilities(tokens)) * known
+        return self.presence(tokens)
 
     def explain(self, bags: Bags) -> Floats:
         times = self._term_weighted(bags).counts

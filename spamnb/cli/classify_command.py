@@ -9,9 +9,9 @@ from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, require_mail
 from spamnb.cli.losses import loss_options
-from spamnb.cli.options import json_option, mail_argument, model_option
+from spamnb.cli.options import json_option, mail_argument
 from spamnb.cli.tables import write_json, write_line
-from spamnb.filter import Filter
+from spamnb.cli.users import Owner, owner_options
 from spamnb.results import Verdict
 from spamnb.settings import HAM, SPAM, SPAM_CLASSES, UNSURE
 from spamnb.store.summary import Losses
@@ -35,7 +35,7 @@ _SENDER_WIDTH = 28
 
 @click.command("classify", cls=GroupedCommand)
 @mail_argument
-@model_option
+@owner_options
 @click.option(
     "--explain", is_flag=True, help="Show what the score is made of, and the words that pushed each way."
 )
@@ -45,7 +45,7 @@ _SENDER_WIDTH = 28
 @intake_options
 def command(
     mail: tuple[str, ...],
-    model_path: str | None,
+    owner: Owner,
     explain: bool,
     exit_code: bool,
     as_json: bool,
@@ -60,7 +60,7 @@ def command(
       spamnb classify --json ~/Maildir/new
     """
     totals: Counter[str] = Counter()
-    with Filter.open(model_path) as model:
+    with owner.judging() as model:
         classes = model.classes
         verdicts = model.classify_all(mail, losses=losses, explain=explain, intake=intake)
         if exit_code and classes != SPAM_CLASSES:
@@ -118,20 +118,28 @@ def _as_json(verdict: Verdict, classes: tuple[str, ...], explain: bool) -> dict[
             "view": verdict.view,
             "evidence": [item._asdict() for item in verdict.evidence],
         }
+    if terms := verdict.terms:
+        present = [item._asdict() for share in terms.present for item in share.evidence]
+        row |= {"prior": terms.prior, "absent": terms.absent, "present": present}
     return row
 
 
 def _explain(verdict: Verdict, classes: tuple[str, ...]) -> None:
     if verdict.view:
         write_line("  This message can be read in more than one way. The reading most like spam is judged.")
-    for share in verdict.pools:
+    shares = verdict.terms.present if verdict.terms else verdict.pools
+    for share in shares:
         write_line(f"  {share.weight:+9.3f}  {_POOLS[share.pool]}")
-    write_line(f"  {verdict.baseline:+9.3f}  the baseline, before anything is read")
+    if verdict.terms:
+        write_line(f"  {verdict.terms.absent:+9.3f}  the known words that are absent")
+        write_line(f"  {verdict.terms.prior:+9.3f}  the prior")
+    else:
+        write_line(f"  {verdict.baseline:+9.3f}  the baseline, before anything is read")
     rest = verdict.score - verdict.baseline - sum(share.weight for share in verdict.pools)
     if abs(rest) >= 0.0005:
         write_line(f"  {rest:+9.3f}  {'caution' if classes == SPAM_CLASSES else 'the other classes'}")
     write_line(f"  {verdict.score:+9.3f}  = the score, in log-odds")
-    pools = {share.pool: share.evidence for share in verdict.pools}
+    pools = {share.pool: share.evidence for share in shares}
     headers = [item for item in pools.get("headers", ()) if not item.token.startswith(_UNREADABLE)]
     headings = ("toward spam", "toward ham") if classes == SPAM_CLASSES else ("for it", "against it")
     for heading, sign in zip(headings, (1, -1), strict=True):

@@ -1,11 +1,11 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import click
 
-from spamnb.cli.options import cost_option, model_option, models_option
+from spamnb.cli.options import cost_option, model_option, models_option, user_option
 from spamnb.delivery.log import log
 from spamnb.delivery.pipe import filter_message, pass_unjudged
 from spamnb.delivery.stamp import Stamp
@@ -37,7 +37,7 @@ class _LosesNoMail(click.Command):
 @click.command(cls=_LosesNoMail)
 @model_option
 @models_option
-@click.option("--user", default="", metavar="NAME", help="With --models, whose mail this is.")
+@user_option
 @cost_option
 @click.option(
     "--timeout",
@@ -61,7 +61,7 @@ def command(
     def judge(message: bytes) -> Stamp:
         from spamnb.delivery.models import Models
 
-        with closing(Models(model_path, models_folder)) as models, models.judging(user) as model:
+        with Models(model_path, models_folder) as models, models.judging(user) as model:
             return Stamp.of(model.classify(message, cost=cost), cost or model.cost)
 
     with _deferring():

@@ -3,22 +3,20 @@ import click
 from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, note, require_mail
-from spamnb.cli.options import forwarded_option, json_option, mail_argument, model_option
+from spamnb.cli.options import forwarded_option, json_option, mail_argument
 from spamnb.cli.tables import write_json, write_line
-from spamnb.filter import Filter
+from spamnb.cli.users import Owner, owner_options
 from spamnb.text import plural
 from spamnb.training.sources import remembered
 
 
 @click.command("forget", cls=GroupedCommand)
 @mail_argument
-@model_option
+@owner_options
 @forwarded_option
 @json_option
 @intake_options
-def command(
-    mail: tuple[str, ...], model_path: str | None, forwarded: bool, as_json: bool, intake: Intake
-) -> None:
+def command(mail: tuple[str, ...], owner: Owner, forwarded: bool, as_json: bool, intake: Intake) -> None:
     """Take messages out of the model.
 
     A message or a folder stays out when its mailbox is trained again.
@@ -27,7 +25,7 @@ def command(
       spamnb forget - < message.eml
       spamnb forget ~/Maildir/.Forwarded
     """
-    with Filter.open(model_path) as model:
+    with owner.forgetting() as model:
         before = set(remembered(model.database))
         forgotten, found = model.forget_all(mail, forwarded=forwarded, intake=intake)
         after = set(remembered(model.database))

@@ -7,6 +7,7 @@ from spamnb.settings import Settings
 _SECTIONS = {
     "Other labels": ("named", "by_folder", "index", "table", "label_column", "text_column"),
     "Settings, which a model keeps": (*Settings._fields, "loss"),
+    "A model for each user": ("models_folder", "user"),
     "IMAP": ("password_command", "oauth2", "ca_file"),
     "Large mail": ("jobs", "cluster"),
 }

@@ -1,43 +1,59 @@
 import os
 import time
 from contextlib import closing
+from typing import Any
 
 import click
 
-from spamnb.cli.options import json_option, model_option
+from spamnb.cli.options import json_option
 from spamnb.cli.tables import write_json, write_table
+from spamnb.cli.users import Owner, owner_options
+from spamnb.errors import SpamnbError
 from spamnb.store.database import Database
 from spamnb.store.files import model_path as find_model
 from spamnb.store.ledger import Ledger
 from spamnb.store.schema import FORMAT_VERSION
 from spamnb.store.summary import read_summary
+from spamnb.text import plural
 
 _MOST_SOURCES_SHOWN = 10
+_JUDGED_BY = {
+    "shared": "the shared model, as this user has taught nothing",
+    "both": "this file on top of the shared model",
+    "own": "this file alone",
+}
 
 
 @click.command("info")
-@model_option
+@owner_options
 @json_option
-def command(model_path: str | None, as_json: bool) -> None:
-    """Show what the model holds."""
-    path = find_model(model_path)
+def command(owner: Owner, as_json: bool) -> None:
+    """Show what the model holds, and whether it is still learning."""
+    shared = find_model(owner.model_path)
+    path, standing = _standing(owner, shared) if owner.user else (shared, {})
     with closing(Database(path)) as database:
         ledger = Ledger(database)
-        summary, sources, arrivals = database.read(
+        summary, sources, arrivals, corrections = database.read(
             lambda: (
                 read_summary(database),
                 ledger.sources(),
                 ledger.arrival_range(read_summary(database).classes),
+                len(ledger.corrections()),
             )
         )
     messages = dict(zip(summary.classes, summary.messages, strict=True))
     days = [time.strftime("%Y-%m-%d", time.gmtime(moment)) for moment in arrivals or ()]
+    learned = summary.learned_at
     if as_json:
         write_json(
             {
                 "model": path,
+                **standing,
                 "format": FORMAT_VERSION,
                 "messages": messages,
+                "last_learned": learned and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(learned)),
+                "corrections": corrections,
+                "held_back": summary.held_back,
                 "vocabulary": sum(summary.vocabulary),
                 "words": summary.vocabulary[0],
                 **summary.settings._asdict(),
@@ -47,11 +63,20 @@ def command(model_path: str | None, as_json: bool) -> None:
             }
         )
         return
-    rows = [
-        ("model", f"{path} ({os.path.getsize(path) / 1e6:.1f} MB)"),
+    rows = [("model", f"{path} ({os.path.getsize(path) / 1e6:.1f} MB)")]
+    if standing:
+        judged_by = standing.get("problem") or _JUDGED_BY[standing["judged_by"]]
+        rows += [
+            ("shared model", shared),
+            ("judged by" if standing["judged_by"] else "no verdicts", judged_by),
+        ]
+    rows += [
         ("settings", str(summary.settings)),
         ("messages", ", ".join(f"{count:,} {name}" for name, count in messages.items())),
         ("arrived", " to ".join(days) or "-"),
+        ("last learned", _ago(learned) if learned else "not recorded" if any(summary.messages) else "never"),
+        ("corrections", f"{corrections:,}"),
+        ("held back", f"{plural(summary.held_back, 'unread message')} that may be spam"),
         ("vocabulary", f"{sum(summary.vocabulary):,} tokens, of which {summary.vocabulary[0]:,} are words"),
     ]
     for true, row in (summary.losses or {}).items():
@@ -63,3 +88,21 @@ def command(model_path: str | None, as_json: bool) -> None:
     if len(sources) > _MOST_SOURCES_SHOWN:
         rows.append(("", f"and {len(sources) - _MOST_SOURCES_SHOWN:,} more"))
     write_table(rows, "<<")
+
+
+def _standing(owner: Owner, shared: str) -> tuple[str, dict[str, Any]]:
+    """The file to describe, and what judges the user's mail."""
+    with owner.models() as models:
+        if not (own := models.own_file(owner.user)):
+            return shared, {"shared": shared, "judged_by": "shared"}
+        try:
+            with models.judging(owner.user) as model:
+                return own, {"shared": shared, "judged_by": "both" if model.is_on_top() else "own"}
+        except SpamnbError as error:
+            return own, {"shared": shared, "judged_by": None, "problem": str(error)}
+
+
+def _ago(moment: float) -> str:
+    days = int((time.time() - moment) // 86_400)
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+    return f"{when}, {plural(days, 'day')} ago" if days > 0 else when

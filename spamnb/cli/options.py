@@ -36,6 +36,7 @@ models_option = click.option(
     type=PATH,
     help="Keep what each user teaches in DIR/USER.model.",
 )
+user_option = click.option("--user", default="", metavar="NAME", help="With --models, whose mail this is.")
 forwarded_option = click.option(
     "--forwarded",
     is_flag=True,

@@ -7,9 +7,10 @@ from spamnb.batch.intake import Intake
 from spamnb.cli.globs import LabellingCommand
 from spamnb.cli.intake import intake_options, note
 from spamnb.cli.losses import loss_options
-from spamnb.cli.options import json_option, model_option
+from spamnb.cli.options import json_option
 from spamnb.cli.tables import write_json, write_line, write_table
 from spamnb.cli.training_options import settings_options, source_options
+from spamnb.cli.users import Owner, owner_options
 from spamnb.mailboxes import Source
 from spamnb.settings import SPAM_CLASSES
 from spamnb.store.summary import Losses
@@ -22,7 +23,7 @@ _FEW_MESSAGES = 50
 
 @click.command("train", cls=LabellingCommand)
 @source_options
-@model_option
+@owner_options
 @click.option("--rebuild", is_flag=True, help="Train afresh, and replace the model only on success.")
 @click.option("--dry-run", is_flag=True, help="Show what each folder would be taken as, and learn nothing.")
 @json_option
@@ -31,7 +32,7 @@ _FEW_MESSAGES = 50
 @intake_options
 def command(
     sources: list[Source],
-    model_path: str | None,
+    owner: Owner,
     rebuild: bool,
     dry_run: bool,
     as_json: bool,
@@ -49,14 +50,17 @@ def command(
       spamnb train --ham inbox.mbox --spam junk.mbox
       spamnb train --spam - < missed.eml
     """
-    report = train(
-        model_path, sources, rebuild=rebuild, dry_run=dry_run, losses=losses, intake=intake, **changes
-    )
+    options = {"rebuild": rebuild, "dry_run": dry_run, "losses": losses, "intake": intake, **changes}
+    if owner.user:
+        with owner.models() as models:
+            report = models.train(owner.user, sources, **options)
+    else:
+        report = train(owner.model_path, sources, **options)
     for copies, label in report.disputed:
         note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
     if report.dropped:
         note(f"the rebuilt model holds {plural(report.dropped, 'message')} fewer than the old one")
-    if report.learned.total() > 1:
+    if report.learned.total() > 1 and not owner.user:
         for name in (
             name for name, count in report.held.items() if count < _FEW_MESSAGES and name in SPAM_CLASSES
         ):

@@ -10,6 +10,7 @@ from spamnb.filter import Filter, Word
 from spamnb.text import spreadsheet_cell
 
 _HEADING = ("word", "favours", "weight")
+_GIVEN = "P(word|{})"
 
 
 @click.command("vocab")
@@ -25,6 +26,7 @@ def command(word: tuple[str, ...], model_path: str | None, top: int, as_csv: boo
 
     A weight is the log of how much likelier a word is in the class that it favours than in the next.
     Its count in each class follows; the default method counts a message by how much it surprised.
+    The textbook methods also show P(word | class).
 
     \b
       spamnb vocab --top 10
@@ -36,32 +38,37 @@ def command(word: tuple[str, ...], model_path: str | None, top: int, as_csv: boo
     with Filter.open(model_path) as model:
         words = model.look_up(*word) if word else model.telling_words(top)
         classes = model.classes
+        given = () if model.summary.settings.method == "weighted" else classes
     if as_json:
         for found in words:
-            write_json(found._asdict())
+            write_json({key: it for key, it in found._asdict().items() if given or key != "probabilities"})
     elif as_csv:
-        _write_csv(words, classes)
+        _write_csv(words, classes, given)
     elif words:
-        _write_table(words, classes)
+        _write_table(words, classes, given)
     else:
         note("no word tells the classes apart yet; train on more mail")
 
 
-def _write_csv(words: list[Word], classes: tuple[str, ...]) -> None:
+def _write_csv(words: list[Word], classes: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """given are the classes for which P(word | class) is shown."""
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow([*_HEADING, *map(spreadsheet_cell, classes)])
-    for word, favours, weight, counts in words:
-        table.writerow([spreadsheet_cell(word), spreadsheet_cell(favours or ""), weight, *counts.values()])
+    table.writerow([*_HEADING, *map(spreadsheet_cell, classes), *map(_GIVEN.format, given)])
+    for word, favours, weight, counts, chances in words:
+        start = spreadsheet_cell(word), spreadsheet_cell(favours or ""), weight
+        table.writerow([*start, *counts.values(), *(chances[name] if chances else "" for name in given)])
 
 
-def _write_table(words: list[Word], classes: tuple[str, ...]) -> None:
+def _write_table(words: list[Word], classes: tuple[str, ...], given: tuple[str, ...]) -> None:
     rows = [
         (
             word,
             favours or "-",
             f"{weight:.2f}",
             *(n if isinstance(n, int) else f"{n:,.2f}" for n in counts.values()),
+            *(f"{chances[name]:#.4g}" if chances else "-" for name in given),
         )
-        for word, favours, weight, counts in words
+        for word, favours, weight, counts, chances in words
     ]
-    write_table([(*_HEADING, *classes), *rows], "<<>" + ">" * len(classes))
+    heading = (*_HEADING, *classes, *map(_GIVEN.format, given))
+    write_table([heading, *rows], "<<".ljust(len(heading), ">"))

@@ -1,114 +1,140 @@
 """Classifies bags of words with a stored model, always as it stands now."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from spamnb.batch.reading import BatchBags
 from spamnb.bayes.arrays import Floats, Ints, bounds_of
 from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.bernoulli import Bernoulli
 from spamnb.bayes.decision import strongest_rival
 from spamnb.bayes.model import Model
 from spamnb.bayes.weighted.score import POOL_OF_GROUP
-from spamnb.errors import TemporaryError
-from spamnb.results import Evidence, Share, Verdict
+from spamnb.errors import MissingError
+from spamnb.results import Evidence, Share, Terms, Verdict
+from spamnb.scoring.stored import Stored, is_established
 from spamnb.scoring.verdicts import decide, loss_matrix
 from spamnb.settings import SPAM_CLASSES, Settings
-from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
-from spamnb.store.models import model_of
-from spamnb.store.summary import Losses, Summary, read_summary
-from spamnb.store.tokens import TokenTable, counts_among
+from spamnb.store.summary import Losses, Summary
 
-_MOST_TOKENS_IN_MEMORY = 20_000_000
+if TYPE_CHECKING:
+    from spamnb.scoring.layered import Layered
+
+Result = TypeVar("Result")
+
 _POOL_NAMES = ("words", "opening", "punctuation", "route", "headers")
 
 
-class _Whole(NamedTuple):
-    keys: Ints
-    columns: Ints
+class Judge(Protocol):
+    """What gives the verdicts at one moment: a model, or a user's on top of the shared one."""
+
+    summary: Summary
+    trusting: list[Database]  # those that know whom the user wrote to
+
+    def model_for(self, keys: Ints) -> Model: ...
 
 
 class Scorer:
-    """Reads only the buckets that it needs, until that has cost as much as reading them all."""
-
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._stamp = b""
-        self._keys_fetched = 0
-        self._whole: _Whole | None = None
-        self.needs_claims = False  # as of the last summary: whether some senders are trusted
+        self.shared: Callable[[], Scorer] | None = None  # for a user's model
+        self._stored = Stored(database)
+        self._layered: Layered | None = None
+        self._judge: Judge | None = None
 
     def summary(self) -> Summary:
-        return self._database.read(self._refresh)
+        """That of its own file."""
+        return self._stored.database.read(self._stored.refresh).summary
 
-    def verdicts(
-        self, batch: BatchBags, settings: Settings, cost: float | None, losses: Losses | None
-    ) -> list[Verdict]:
-        """The batch was read with these settings. If it is spelled, verdicts get their evidence."""
-        summary, model = self._database.read(lambda: self._load(batch.keys, settings))
-        logits = model.logits(batch.bags)
+    def now(self, use: Callable[[Judge], Result]) -> Result:
+        """Within one transaction of each file, which further calls from `use` share."""
+        if self._judge:
+            return use(self._judge)
+        return self._stored.database.read(lambda: self._with_judge(use))
+
+    def _with_judge(self, use: Callable[[Judge], Result]) -> Result:
+        def using(judge: Judge) -> Result:
+            self._judge = judge
+            try:
+                return use(judge)
+            finally:
+                self._judge = None
+
+        own = self._stored.refresh()
+        if self.shared and (own.is_layer or not is_established(own.summary)):
+            try:
+                shared = self.shared()._stored
+                return shared.database.read(lambda: using(self._on_top_of(shared.refresh())))
+            except MissingError:
+                if own.is_layer:
+                    raise
+        return using(own)
+
+    def _on_top_of(self, shared: Stored) -> Judge:
+        own = self._stored
+        if self._layered and self._layered.is_of(own, shared):
+            return self._layered
+        from spamnb.scoring.layered import layered
+
+        self._layered = layered(own, shared)
+        return self._layered or own
+
+
+def verdicts_of(
+    judge: Judge, batch: BatchBags, cost: float | None, losses: Losses | None = None
+) -> list[Verdict]:
+    """If the batch is spelled, verdicts get their evidence."""
+    summary, model = judge.summary, judge.model_for(batch.keys)
+    logits = model.logits(batch.bags)
+    if len(logits) > len(batch.views):
         judged = worst_views(logits, batch.views)
-        logits = logits[judged]
-        matrix = loss_matrix(losses or summary.losses, summary.classes, cost)
-        decided = decide(logits, matrix, summary.classes, model.counts.totals.messages, settings)
-        rows = zip(
-            batch.headings,
-            (judged - bounds_of(batch.views)[:-1]).tolist(),
-            decided.names(summary.classes),
-            decided.reported.tolist(),
-            decided.scores.tolist(),
-            decided.probabilities.tolist(),
-            strict=True,
+        logits, views = logits[judged], judged - bounds_of(batch.views)[:-1]
+    else:
+        judged, views = np.arange(len(logits)), batch.views - 1
+    matrix = loss_matrix(losses or summary.losses, summary.classes, cost)
+    decided = decide(logits, matrix, summary.classes, model.counts.totals.messages, summary.settings)
+    rows = zip(
+        batch.headings,
+        views.tolist(),
+        decided.names(summary.classes),
+        decided.reported.tolist(),
+        decided.scores.tolist(),
+        decided.probabilities.tolist(),
+        strict=True,
+    )
+    verdicts = [
+        Verdict(
+            heading.source,
+            name,
+            chances[about],
+            score,
+            dict(zip(summary.classes, chances, strict=True)),
+            cut_short=heading.cut_short,
+            sender=heading.sender,
+            subject=heading.subject,
+            view=view,
         )
+        for heading, view, name, about, score, chances in rows
+    ]
+    if batch.spellings:
         verdicts = [
-            Verdict(
-                heading.source,
-                name,
-                chances[about],
-                score,
-                dict(zip(summary.classes, chances, strict=True)),
-                cut_short=heading.cut_short,
-                sender=heading.sender,
-                subject=heading.subject,
-                view=view,
+            _explained(verdict, model, batch.bags.between(row, row + 1), own, about, batch.spellings)
+            for verdict, row, own, about in zip(
+                verdicts, judged.tolist(), logits, decided.reported.tolist(), strict=True
             )
-            for heading, view, name, about, score, chances in rows
         ]
-        if batch.spellings:
-            verdicts = [
-                _explained(verdict, model, batch.bags.between(row, row + 1), own, about, batch.spellings)
-                for verdict, row, own, about in zip(
-                    verdicts, judged.tolist(), logits, decided.reported.tolist(), strict=True
-                )
-            ]
-        if not self.needs_claims:
-            return verdicts
-        from spamnb.scoring.trust import with_trust
+    if not needs_claims(judge):
+        return verdicts
+    from spamnb.scoring.trust import with_trust
 
-        return self._database.read(lambda: with_trust(self._database, verdicts, batch, matrix))
+    return with_trust(judge.trusting, verdicts, batch, matrix)
 
-    def _refresh(self) -> Summary:
-        stamp = self._database.get("summary")
-        if stamp != self._stamp:
-            self._summary, self._stamp = read_summary(self._database), stamp
-            self._keys_fetched, self._whole = 0, None
-            filters_spam = judges_every_view(self._summary.settings, self._summary.classes)
-            self.needs_claims = filters_spam and Correspondents(self._database).exist()
-        return self._summary
 
-    def _load(self, keys: Ints, settings: Settings) -> tuple[Summary, Model]:
-        summary = self._refresh()
-        if summary.settings != settings:
-            raise TemporaryError(f"the model {self._database.path} was rebuilt meanwhile; try again")
-        if self._whole is None:
-            table = TokenTable(self._database, summary.width)
-            self._keys_fetched += len(keys)
-            if self._keys_fetched < table.bucket_count or sum(summary.vocabulary) > _MOST_TOKENS_IN_MEMORY:
-                return summary, model_of(summary, keys, table.load(keys))
-            self._whole = _Whole(*table.load_all(sum(summary.vocabulary)))
-        return summary, model_of(summary, keys, counts_among(keys, *self._whole))
+def needs_claims(judge: Judge) -> bool:
+    """Whether some senders are trusted."""
+    return bool(judge.trusting) and judges_every_view(judge.summary.settings, judge.summary.classes)
 
 
 def judges_every_view(settings: Settings, classes: Sequence[str]) -> bool:
@@ -136,27 +162,37 @@ def evidence_for(
     model: Model, bag: Bags, logits: Floats, about: int, spellings: dict[int, str]
 ) -> list[Evidence]:
     """Each known token's push for one class against its strongest rival, strongest first."""
-    return [Evidence(spellings[key], push) for key, push in _pushes(model, bag, logits, about)]
+    return _evidence(model, bag, model.explain(bag), logits, about, spellings)[0]
 
 
-def _pushes(model: Model, bag: Bags, logits: Floats, about: int) -> list[tuple[int, float]]:
-    parts = model.explain(bag)
+def _evidence(
+    model: Model, bag: Bags, parts: Floats, logits: Floats, about: int, spellings: dict[int, str]
+) -> tuple[list[Evidence], list[Share]]:
+    """All of it, and the same by pool. parts is shaped (classes, tokens)."""
     pushes = parts[about] - parts[strongest_rival(logits, about)]
     order = np.argsort(-np.abs(pushes), kind="stable")[: np.count_nonzero(pushes)]
-    return list(zip(model.counts.keys[bag.tokens[order]].tolist(), pushes[order].tolist(), strict=True))
+    evidence = []
+    pooled: list[list[Evidence]] = [[] for _ in _POOL_NAMES]
+    for key, push in zip(model.counts.keys[bag.tokens[order]].tolist(), pushes[order].tolist(), strict=True):
+        evidence.append(item := Evidence(spellings[key], push))
+        pooled[POOL_OF_GROUP[key >> HASH_BITS]].append(item)
+    return evidence, [
+        Share(name, sum(item.weight for item in items), items)
+        for name, items in zip(_POOL_NAMES, pooled, strict=True)
+        if items
+    ]
 
 
 def _explained(
     verdict: Verdict, model: Model, bag: Bags, logits: Floats, about: int, spellings: dict[int, str]
 ) -> Verdict:
-    evidence = []
-    pooled: list[list[Evidence]] = [[] for _ in _POOL_NAMES]
-    for key, push in _pushes(model, bag, logits, about):
-        evidence.append(item := Evidence(spellings[key], push))
-        pooled[POOL_OF_GROUP[key >> HASH_BITS]].append(item)
-    pools = [
-        Share(name, sum(item.weight for item in items), items)
-        for name, items in zip(_POOL_NAMES, pooled, strict=True)
-        if items
-    ]
-    return verdict._replace(evidence=evidence, baseline=baseline_for(model, logits, about), pools=pools)
+    evidence, pools = _evidence(model, bag, model.explain(bag), logits, about, spellings)
+    verdict = verdict._replace(evidence=evidence, baseline=baseline_for(model, logits, about), pools=pools)
+    if not isinstance(model, Bernoulli):
+        return verdict
+    presence, rival = model.presence(bag.tokens), strongest_rival(logits, about)
+    prior = model.log_prior()
+    absent = logits - prior - presence.sum(axis=1)
+    present = _evidence(model, bag, presence, logits, about, spellings)[1]
+    terms = Terms(float(prior[about] - prior[rival]), float(absent[about] - absent[rival]), present)
+    return verdict._replace(terms=terms)

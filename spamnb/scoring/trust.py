@@ -33,6 +33,13 @@ class Trust(NamedTuple):
 
         return cls(Correspondents(database).find, is_spam)
 
+    @classmethod
+    def of_all(cls, trusts: Sequence["Trust"]) -> "Trust":
+        return cls(
+            lambda digest, role: [fact for trust in trusts for fact in trust.find(digest, role)],
+            lambda identity: any(trust.is_spam(identity) for trust in trusts),
+        )
+
     def reason(self, claims: Sequence[bytes]) -> str | None:
         """Why a message is trusted, if it is. claims are its sender and the messages that it answers."""
         if not claims:
@@ -70,10 +77,10 @@ def highest_score(losses: Floats) -> float:
 
 
 def with_trust(
-    database: Database, verdicts: list[Verdict], batch: BatchBags, losses: Floats
+    databases: Sequence[Database], verdicts: list[Verdict], batch: BatchBags, losses: Floats
 ) -> list[Verdict]:
     """Within a transaction. Lowers the score of each trusted message that needs it."""
-    trust, highest = Trust.stored_in(database), highest_score(losses)
+    trust, highest = Trust.of_all(list(map(Trust.stored_in, databases))), highest_score(losses)
     return [
         _lowered(verdict, highest, reason, bool(batch.spellings))
         if verdict.score > highest and (reason := trust.reason(heading.claims))

@@ -6,6 +6,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import HASH_BITS, Group
+from spamnb.bayes.model import Textbook
 from spamnb.features.language import word_reducer
 from spamnb.features.normalise import normalise
 from spamnb.features.words import PLAIN, Words
@@ -64,15 +65,20 @@ def _weigh(summary: Summary, keys: Ints, columns: Ints) -> tuple[Ints, Floats]:
 
 def _described(summary: Summary, spellings: list[bytes], keys: Ints, columns: Ints) -> list[Word]:
     favoured, weights = _weigh(summary, keys, columns)
-    classes, unit = summary.classes, model_of(summary, keys, columns).unit
+    classes, model = summary.classes, model_of(summary, keys, columns)
+    unit = model.unit
     counts = columns[: len(classes)] if unit == 1 else columns[: len(classes)] / unit
-    rows = zip(spellings, favoured.tolist(), weights.tolist(), counts.T.tolist(), strict=True)
+    chances = [None] * len(keys)
+    if isinstance(model, Textbook):
+        chances = model.probabilities(np.arange(len(keys))).T.tolist()
+    rows = zip(spellings, favoured.tolist(), weights.tolist(), counts.T.tolist(), chances, strict=True)
     return [
         Word(
             spelling.decode(errors="backslashreplace"),
             classes[label] if weight else None,
             abs(weight),
             dict(zip(classes, amounts, strict=True)),
+            dict(zip(classes, chance, strict=True)) if chance and any(amounts) else None,
         )
-        for spelling, label, weight, amounts in rows
+        for spelling, label, weight, amounts, chance in rows
     ]

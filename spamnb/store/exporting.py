@@ -70,7 +70,7 @@ def export_file(path: str, model_path: str) -> Iterator[TextIO]:
 
 def exported_fields(summary: Summary) -> dict[str, Any]:
     fields = summary.as_json() | {"classes": list(summary.classes)}
-    del fields["revision"]
+    del fields["revision"], fields["learned_at"]
     return fields
 
 

@@ -25,6 +25,7 @@ class Summary(NamedTuple):
     losses: Losses | None = None  # [true class][choice], if the user set any
     feature_version: int = FEATURE_VERSION
     revision: str = ""  # differs after every change
+    learned_at: float | None = None  # when a message was last added or taken out, which no export tells
 
     @property
     def filters_spam(self) -> bool:

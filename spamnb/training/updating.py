@@ -1,5 +1,6 @@
 """Takes messages out of a stored model and puts others in, within one transaction."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -94,6 +95,8 @@ def update(
     _save_messages(ledger, pending, weights, kept)
     _save_words(database, model, before, lessons.bags, pending, kept | (weights > 0), again)
     _save_tokens(database, keys, before, stored_columns(model))
+    if changes.lessons or changes.removed:
+        summary = summary._replace(learned_at=time.time())
     summary = save_totals(database, summary, model)
     is_due = isinstance(model, Weighted) and model.has_drifted and not to_come
     return update(database, summary, Changes(), settling=True) if is_due else summary

@@ -21,7 +21,13 @@ def test_a_multinomial_weight_is_the_textbook_log_ratio(model):
     taught(model, LESSONS, method="multinomial")
     (lunch,) = spamnb_json("vocab", "lunch")
     weight = pytest.approx(math.log((2 + 1) / (4 + 5) / (1 / (3 + 5))))
-    assert lunch == {"word": "lunch", "favours": "ham", "weight": weight, "counts": {"ham": 2, "spam": 0}}
+    assert lunch == {
+        "word": "lunch",
+        "favours": "ham",
+        "weight": weight,
+        "counts": {"ham": 2, "spam": 0},
+        "probabilities": pytest.approx({"ham": 3 / 9, "spam": 1 / 8}),
+    }
 
 
 @pytest.mark.parametrize("settings", [{"method": "bernoulli"}, {"method": "multinomial", "m_estimate": 2.0}])
@@ -53,7 +59,8 @@ def test_each_of_three_classes_gets_its_words_and_no_cell_is_a_formula(model):
     lessons = [("=sum", letter("adding")), ("cats", letter("purr")), ("dogs", letter("bark"))]
     taught(model, lessons, method="bernoulli")
     heading, *rows = csv.reader(io.StringIO(spamnb("vocab", "--csv").stdout.decode()))
-    assert heading == ["word", "favours", "weight", "'=sum", "cats", "dogs"]
+    assert heading[:6] == ["word", "favours", "weight", "'=sum", "cats", "dogs"]
+    assert heading[6:] == ["P(word|=sum)", "P(word|cats)", "P(word|dogs)"]
     assert [row[:2] for row in rows] == [["adding", "'=sum"], ["purr", "cats"], ["bark", "dogs"]]
 
 

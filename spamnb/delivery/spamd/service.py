@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from spamnb.delivery.log import cause_of
@@ -68,8 +69,9 @@ class Service(NamedTuple):
         verb, user = alike[0].request.verb, alike[0].request.user
         answers = []
         with self.models.judging(user) as model:
-            messages, cost = [message for _, message in alike], self.cost or model.cost
-            verdicts = model.classify_many(messages, cost=self.cost, explain=verb == "REPORT")
+            messages = [message for _, message in alike]
+            judge = partial(model.classify_many, messages, cost=self.cost, explain=verb == "REPORT")
+            verdicts, cost = model.at_once(lambda: (judge(), self.cost or model.cost))
             for (request, message), verdict in zip(alike, verdicts, strict=True):
                 stamp = Stamp.of(verdict, cost)
                 if verb == "REPORT_IFSPAM" and stamp.is_spam:

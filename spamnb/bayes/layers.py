@@ -1,0 +1,60 @@
+"""A user's model on top of a shared one. Each was trained without the other, and their counts are added.
+
+docs/delivery.md explains the rules.
+"""
+
+import numpy as np
+
+from spamnb.bayes.arrays import Ints
+from spamnb.bayes.bags import Bags
+from spamnb.bayes.model import Model
+from spamnb.bayes.weighted import Weighted
+from spamnb.bayes.weighted.calibrate import Calibration
+
+# A user with so many messages has half the say. Of them, so many count for each one of the scarcer class.
+_HALF_SAY, _MOST_FOR_EACH_SCARCE = 1000, 10
+# What the shared counts have lost by the time that the user has all the say.
+_MOST_FADING = 0.5
+# A correction is added again, half a message at a time, until it is this far past its threshold, in log-odds.
+_MARGIN, _MOST_REPEATS = 1.5, 16
+
+
+def add_layer(shared: Model, own: Model) -> float:
+    """Make shared the sum of both. They have the same keys, and all the user's. Gives faded()'s factor."""
+    counts, messages = shared.counts, own.counts.totals.messages
+    heeded, table = 1.0, own.counts.table
+    if isinstance(shared, Weighted) and isinstance(own, Weighted):
+        known = min(messages.sum(), _MOST_FOR_EACH_SCARCE * messages.min())
+        say = float(known / max(known + min(counts.totals.messages.sum(), _HALF_SAY), 1))
+        shared.calibration = _between(shared.calibration, own.calibration, say)
+        heeded -= _MOST_FADING * say
+    elif own.settings != shared.settings:  # they count in other ways, but agree on what was present
+        table = np.minimum(-(-table // own.unit), messages[:, None]) * shared.unit
+    below, counts.totals.amounts = faded(counts.table, heeded), faded(counts.totals.amounts, heeded)
+    counts.table = below + table
+    counts.retally(counts.keys, below, counts.table)
+    counts.totals.messages += messages
+    shared.refresh()
+    return heeded
+
+
+def faded(counts: Ints, heeded: float) -> Ints:
+    return counts if heeded == 1 else (counts * heeded).astype(np.int64)
+
+
+def insist(model: Weighted, bags: Bags, labels: Ints, threshold: float) -> None:
+    """Add corrected messages until they get their labels, however much of the shared model disagrees."""
+    goals = np.where(labels == 1, threshold + _MARGIN, min(threshold, 0) - _MARGIN)
+    for _ in range(_MOST_REPEATS if model.calibration.trust else 0):
+        scores = np.diff(model.logits(bags))[:, 0]
+        if not (short := np.where(labels == 1, scores < goals, scores > goals)).any():
+            break
+        model.counts.add_few(bags, labels, short * (model.unit // 2))
+
+
+def _between(shared: Calibration, own: Calibration, say: float) -> Calibration:
+    return shared._replace(
+        slopes=shared.slopes + say * (own.slopes - shared.slopes),
+        biases=shared.biases + say * (own.biases - shared.biases),
+        trust=max(shared.trust, own.trust) if say else shared.trust,
+    )

@@ -1,0 +1,63 @@
+"""--model, --models and --user: whose model a command works on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from spamnb.cli.options import model_option, models_option, user_option
+
+if TYPE_CHECKING:
+    from spamnb.delivery.models import Models
+    from spamnb.filter import Filter
+
+
+class Owner(NamedTuple):
+    model_path: str | None
+    folder: str | None
+    user: str
+
+    def models(self) -> "Models":
+        from spamnb.delivery.models import Models
+
+        return Models(self.model_path, self.folder)
+
+    @contextmanager
+    def judging(self) -> Iterator["Filter"]:
+        from spamnb.filter import Filter
+
+        if self.user:
+            with self.models() as models, models.judging(self.user) as model:
+                yield model
+        else:
+            with Filter.open(self.model_path) as model:
+                yield model
+
+    @contextmanager
+    def forgetting(self) -> Iterator["Filter"]:
+        if not self.user:
+            with self.judging() as model:
+                yield model
+            return
+        with self.models() as models:
+            own = models.learning(self.user)
+            assert own
+            with own:
+                yield own
+
+
+def owner_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an `owner`."""
+
+    @model_option
+    @models_option
+    @user_option
+    @wraps(command)
+    def with_owner(model_path: str | None, models_folder: str | None, user: str, **others: Any) -> None:
+        if bool(models_folder) != bool(user):  # or a user's lesson would reach everybody
+            raise click.UsageError("give --models and --user together; for the shared model, neither")
+        command(owner=Owner(model_path, models_folder, user), **others)
+
+    return with_owner

@@ -1,0 +1,68 @@
+"""A user's file on top of the shared model, and when it judges alone instead."""
+
+import math
+
+import numpy as np
+
+from spamnb.bayes.arrays import Ints
+from spamnb.bayes.bags import Bags
+from spamnb.bayes.decision import cost_of
+from spamnb.bayes.layers import add_layer, faded, insist
+from spamnb.bayes.model import Model
+from spamnb.bayes.weighted import Weighted
+from spamnb.errors import DataError
+from spamnb.scoring.stored import Stored, is_established, unfit_for_layers
+from spamnb.scoring.verdicts import loss_matrix
+from spamnb.settings import SPAM_CLASSES, Credence
+from spamnb.store.ledger import Ledger
+from spamnb.store.models import NO_KEYS, load_for_change, model_of
+from spamnb.store.tokens import counts_among
+
+MOST_INSISTED_ON = 200
+
+
+def layered(own: Stored, shared: Stored) -> "Layered | None":
+    """None if the user's file is to judge alone."""
+    cause = unfit_for_layers(shared.summary)
+    if is_established(own.summary) and (cause or own.summary.settings != shared.summary.settings):
+        return None
+    if cause and own.is_layer:
+        raise DataError(f"{own.database.path} cannot lie on top of the model {shared.database.path}: {cause}")
+    return None if cause or not own.summary.filters_spam else Layered(own, shared)
+
+
+class Layered:
+    """One state of both, which are within transactions. All of the user's counts are held in memory."""
+
+    def __init__(self, own: Stored, shared: Stored) -> None:
+        self._own_summary, self._shared_summary, self._shared = own.summary, shared.summary, shared
+        self.summary = shared.summary._replace(losses=own.summary.losses or shared.summary.losses)
+        self.trusting = [own.database, *shared.trusting] if shared.trusting else own.trusting
+        stored, (corrected, labels) = own.load_all(), _latest_corrections(own)
+        self._keys = keys = np.union1d(stored[0], corrected.tokens)
+        below = shared.columns(keys)
+        model = load_for_change(shared.database, shared.summary, NO_KEYS).over(keys, below)
+        self._heeded = add_layer(model, model_of(own.summary, keys, counts_among(keys, *stored)))
+        if isinstance(model, Weighted):
+            threshold = math.log(cost_of(loss_matrix(self.summary.losses, SPAM_CLASSES)))
+            insist(model, Bags(keys.searchsorted(corrected.tokens), None, corrected.sizes), labels, threshold)
+        self._added = model.counts.table - faded(below, self._heeded)
+        self._model = model.over(NO_KEYS, below[:, :0].copy())
+
+    def is_of(self, own: Stored, shared: Stored) -> bool:
+        return own.summary is self._own_summary and shared.summary is self._shared_summary
+
+    def model_for(self, keys: Ints) -> Model:
+        columns = counts_among(keys, self._keys, self._added)
+        columns += faded(self._shared.columns(keys), self._heeded)
+        return self._model.over(keys, columns)
+
+
+def _latest_corrections(own: Stored) -> tuple[Bags, Ints]:
+    ledger = Ledger(own.database)
+    entries = ledger.find(list(ledger.corrections())).values()
+    meant = [entry for entry in entries if entry.label and entry.credence >= Credence.MOVED]
+    meant = sorted(meant, key=lambda entry: entry.serial)[-MOST_INSISTED_ON:]
+    kept = [(entry, bag) for entry, bag in zip(meant, ledger.bags(meant), strict=True) if bag]
+    bags = Bags.unpack([bag for _, bag in kept], counted=own.summary.settings.counts_repeats)
+    return bags, np.array([entry.label == SPAM_CLASSES[1] for entry, _ in kept], np.int64)
