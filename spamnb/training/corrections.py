@@ -32,7 +32,7 @@ def list_corrections(database: Database, locations: Sequence[str], intake: Intak
     ledger = Ledger(database)
     corrections = database.read(ledger.corrections)
     if locations:
-        batches = intake.read(_read_headings, mail_to_forget(locations, database, intake))
+        batches = intake.read(_read_headings, mail_to_forget(locations, database, intake, forwarded=False))
         corrections = {
             known_as: corrections[known_as]._replace(sender=sender, subject=subject)
             for batch in batches
