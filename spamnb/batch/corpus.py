@@ -6,7 +6,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -26,9 +26,16 @@ from spamnb.settings import HAM, SPAM, Settings
 _CHUNK_BYTES = 100_000_000
 _CHUNK_MESSAGES = 40_000
 _HEADING_LENGTH = 300
-# A copy's load is the bytes of its text and the number of its tokens.
+# A copy's load is the bytes of its text and the number of its tokens. Its shelf is its folder, if filed.
 _INDEX = np.dtype(
-    [("identity", "<i8", 2), ("turn", "f8"), ("size", "i8"), ("load", "i8", 2), ("label", "i8")]
+    [
+        ("identity", "<i8", 2),
+        ("turn", "f8"),
+        ("size", "i8"),
+        ("load", "i8", 2),
+        ("label", "u4"),
+        ("shelf", "u4"),
+    ]
 )
 _NO_TEXTS = Texts([(0, b""), (0, b"")])
 
@@ -44,6 +51,7 @@ class Copy(NamedTuple):
     is_stamped: bool  # a mail server gave that time, so moving the message cannot change it
     is_wrapped: bool  # it came in a filter's report, which its sender may have forged
     was_filtered: bool  # a filter has called it spam
+    is_reply: bool
     claims: list[bytes]  # of spam, or if asked for: its sender, and what it says it answers
     told: list[Told]  # of other mail: whom the user wrote to, or which list it came through
     folder: str
@@ -89,6 +97,7 @@ def _read_copy(mail: Mail, message: Message, outer: Message, reading: Reading) -
         b"received" in delivered.first,
         delivered is not message,
         is_spam and (delivered is not message or was_filtered(message)),
+        b"in-reply-to" in message.first,
         claims_of(message) if is_spam or to_judge else [],
         told_by_ham(message) if mail.label == HAM else told_by_sent(message) if is_sent else [],
         mail.folder,
@@ -125,11 +134,13 @@ def _read_batch(mails: list[Mail], reading: Reading) -> tuple[tuple[bytes, bytes
     index["load"][:, 0] = [len(copy.text) for copy in copies]
     index["load"][:, 1] = [len(copy.bag) // 8 // (1 + settings.counts_repeats) for copy in copies]
     index["label"] = [_number_of(copy.label) for copy in copies]
+    index["shelf"] = [_number_of(copy.folder) if copy.standing == Standing.FILED else 0 for copy in copies]
     return (b"".join(records), index.tobytes(), {copy.label for copy in copies if copy.label}), problems
 
 
-def _number_of(label: str | None) -> int:
-    return zlib.crc32(os.fsencode(label or ""))
+@lru_cache
+def _number_of(name: str | None) -> int:
+    return zlib.crc32(os.fsencode(name or ""))
 
 
 class Corpus:
@@ -198,6 +209,18 @@ class Corpus:
             to_come = {label: int(np.count_nonzero(later == _number_of(label))) for label in self.labels}
             yield np.sort(rows), to_come if len(later) else {}
 
+    def labelled(self, label: str) -> Ints:
+        """The rows of the copies that bear a label. Rows rise in order of arrival."""
+        return np.flatnonzero(self._labels == _number_of(label))
+
+    def filed_in(self, folder: str) -> Ints:
+        """The rows of the copies that are ham only because they lie in this folder."""
+        return np.flatnonzero(self._shelves == _number_of(folder))
+
+    def sample(self, rows: Ints, most: int) -> list[Copy]:
+        """Evenly spread, so that the same mail gives the same sample."""
+        return self._copies(rows[np.linspace(0, len(rows) - 1, min(most, len(rows)), dtype=np.int64)])
+
     def _cut(self, order: Ints, settings: Settings) -> list[Ints]:
         """Pieces of about the same number of bytes. Paths are not counted, so that they sway no model."""
         loads = self._loads @ [1, 8 * (1 + settings.counts_repeats)]
@@ -216,12 +239,24 @@ class Corpus:
         self._bounds = np.append(np.flatnonzero(firsts[by_arrival]), len(order))
         self._offsets, self._sizes = bounds_of(index["size"])[order], index["size"][order]
         self._labels, self._loads = index["label"][order], index["load"][order]
+        self._shelves = index["shelf"][order]
+
+    def leave_out(self, rows: Ints) -> None:
+        owners = np.delete(np.arange(len(self)).repeat(np.diff(self._bounds)), rows)
+        self._bounds = np.append(np.flatnonzero(run_starts(owners)), len(owners))
+        columns = self._offsets, self._sizes, self._labels, self._loads, self._shelves
+        self._offsets, self._sizes, self._labels, self._loads, self._shelves = (
+            np.delete(column, rows, axis=0) for column in columns
+        )
 
     def load(self, messages: Ints) -> list[list[Copy]]:
         """The messages with these numbers, which count from 0 in order of arrival."""
-        starts, spool = self._bounds[messages], self._spool.fileno()
+        starts = self._bounds[messages]
         counts = self._bounds[messages + 1] - starts
-        rows = span_positions(starts, counts)
-        places = zip(self._sizes[rows].tolist(), self._offsets[rows].tolist(), strict=True)
-        copies = [Copy._make(marshal.loads(os.pread(spool, size, offset))) for size, offset in places]
+        copies = self._copies(span_positions(starts, counts))
         return [copies[start:stop] for start, stop in pairwise(bounds_of(counts).tolist())]
+
+    def _copies(self, rows: Ints) -> list[Copy]:
+        spool = self._spool.fileno()
+        places = zip(self._sizes[rows].tolist(), self._offsets[rows].tolist(), strict=True)
+        return [Copy._make(marshal.loads(os.pread(spool, size, offset))) for size, offset in places]

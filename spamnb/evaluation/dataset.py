@@ -17,6 +17,7 @@ from spamnb.scoring.scorer import judges_every_view
 from spamnb.settings import SPAM_CLASSES, Settings, classes_for
 from spamnb.training.acquaintance import Acquaintance
 from spamnb.training.evidence import Ruling, settle
+from spamnb.training.suspects import hold_back_suspects
 
 _BLOCK = 500
 
@@ -116,6 +117,7 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
     corpus = Corpus(
         _mails(setup, intake, file_times), setup.settings, intake, every_view=True, formers=bool(corrections)
     )
+    hold_back_suspects(corpus, intake.survey)
     numbers, labels, credences, arrivals, duplicates = [], [], [], [], 0
     has_sent_mail = False
     for number, copies in enumerate(_in_turn(corpus)):

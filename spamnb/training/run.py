@@ -58,6 +58,10 @@ def train(
         settings, known = plan.settings, Sightings(extended, intake.survey)
         corpus = _read(stack, plan.mails(intake, known), settings, intake, old, None if dry_run else path)
         labels = corpus.labels if corpus else set()
+        if corpus:
+            from spamnb.training.suspects import hold_back_suspects
+
+            hold_back_suspects(corpus, intake.survey, extended)
         if old and rebuild:
             intake.survey.require_whole("The model was left as it was; rebuild it later")
         elif not (labels or known.count):

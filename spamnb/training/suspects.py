@@ -1,0 +1,101 @@
+"""Holds back a folder that only its name makes ham, if it looks like spam throughout.
+
+By their words, newsletters look like spam too. What tells them apart is that their senders come back.
+"""
+
+import re
+import shlex
+from collections import defaultdict
+from itertools import chain, compress
+
+import numpy as np
+
+from spamnb.batch.corpus import Copy, Corpus
+from spamnb.bayes import empty_model
+from spamnb.bayes.arrays import Ints
+from spamnb.bayes.bags import Bags
+from spamnb.bayes.model import Lessons
+from spamnb.mailboxes import Survey
+from spamnb.mailboxes.formats.layout import own_levels
+from spamnb.mailboxes.labels.names import role_of_path
+from spamnb.settings import HAM, SPAM_CLASSES, Credence, Settings
+from spamnb.store.database import Database
+from spamnb.store.ledger import Ledger
+
+_ENOUGH = 20  # messages to judge a folder by, and of each class to judge it with
+_SAMPLE, _EXAMPLES = 60, 200
+# In the public corpora, about a tenth of a sample of spam is familiar, and over 0.3 of one of newsletters.
+_MOST_FAMILIAR = 0.25
+_SECONDS_TO_COME_BACK = 43_200
+
+
+def hold_back_suspects(corpus: Corpus, survey: Survey, database: Database | None = None) -> None:
+    """Takes such folders out of the corpus, and says so in the survey. Any model given has its settings."""
+    if not corpus.labels <= set(SPAM_CLASSES):
+        return
+    doubted = {
+        name: (rows, sample)
+        for name, row in survey.folders.items()
+        if row.label == HAM and row.messages >= _ENOUGH and role_of_path(own_levels(name)) != HAM
+        # A few new messages in a known folder are what its user has just filed there, or rescued.
+        if len(rows := corpus.filed_in(name)) >= max(_ENOUGH, row.messages / 2)
+        if _familiar_share(sample := corpus.sample(rows, _SAMPLE)) < _MOST_FAMILIAR
+    }
+    if not doubted:
+        return
+    every_row = np.concatenate([rows for rows, _ in doubted.values()])
+    examples = [_examples(label, corpus, every_row, database) for label in SPAM_CLASSES]
+    if min(map(len, examples)) < _ENOUGH:
+        return
+    samples = [[copy.bag for copy in sample] for _, sample in doubted.values()]
+    for name in compress(doubted, _nearer_to_spam([*examples, *samples], corpus.settings)):
+        corpus.leave_out(corpus.filed_in(name))
+        row, typed = survey.folders[name], shlex.quote(name)
+        row.label, row.skipped = None, "looks like spam"
+        survey.report(
+            name,
+            "it looks like spam throughout; say what it is with "
+            f"`spamnb train --spam {typed}` or `spamnb train --ham {typed}`",
+        )
+
+
+def _familiar_share(sample: list[Copy]) -> float:
+    """The share of replies, and of mail whose sender also wrote on another day."""
+    arrivals, senders = defaultdict(list), [_sender_of(copy) for copy in sample]
+    for copy, names in zip(sample, senders, strict=True):
+        for name in names:
+            arrivals[name].append(copy.arrival)
+    regulars = {name for name, times in arrivals.items() if max(times) - min(times) > _SECONDS_TO_COME_BACK}
+    familiar = [
+        copy.is_reply or not regulars.isdisjoint(names) for copy, names in zip(sample, senders, strict=True)
+    ]
+    return sum(familiar) / len(sample)
+
+
+def _sender_of(copy: Copy) -> list[bytes]:
+    """Its address, and its name with its host, since some newsletters have a new address each time."""
+    found = re.match(rb'(?s)(.*?)([^\s<>"@]+)(@[\w.-]+)', copy.sender.lower())
+    return [who + found[3] for who in (found[1].strip(b' "<'), found[2]) if who] if found else []
+
+
+def _examples(label: str, corpus: Corpus, doubted: Ints, database: Database | None) -> list[bytes]:
+    """The bags of some other mail of this label: new mail, and then the model's latest."""
+    sample = corpus.sample(np.setdiff1d(corpus.labelled(label), doubted), _EXAMPLES)
+    bags = [copy.bag for copy in sample]
+    if database:
+        ledger = Ledger(database)
+        kept = database.read(lambda: ledger.bags(ledger.latest_kept(label, _EXAMPLES - len(bags))))
+        bags += filter(None, reversed(kept))
+    return bags
+
+
+def _nearer_to_spam(samples: list[list[bytes]], settings: Settings) -> list[bool]:
+    """The first two samples are ham and spam, which a small model learns. It scores each of the others."""
+    sizes = list(map(len, samples))
+    keys, bags = Bags.unpack(list(chain(*samples)), counted=settings.counts_repeats).indexed()
+    bags, labels = Bags(bags.tokens, None, bags.sizes), np.repeat([0, 1], sizes[:2])
+    model = empty_model(Settings(), SPAM_CLASSES, keys)
+    model.fit(Lessons(bags.between(0, len(labels)), labels, np.where(labels, Credence.FILED, Credence.READ)))
+    scores = np.split(np.diff(model.logits(bags)), np.cumsum(sizes[:-1]))
+    ham, spam, *others = (float(np.median(each)) for each in scores)
+    return [score - ham > spam - score for score in others]
