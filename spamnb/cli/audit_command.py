@@ -54,8 +54,9 @@ def command(
 
 def _describe(suspect: Suspect) -> None:
     opinion = "looks like" if suspect.score > 0 else "probably not"
+    place = "unread in the inbox" if suspect.unread else f"filed as {suspect.label}"
     write_line()
-    write_line(f"{suspect.probability:.4f}  filed as {suspect.label}, {opinion} {suspect.suggested}")
+    write_line(f"{suspect.probability:.4f}  {place}, {opinion} {suspect.suggested}")
     for name, text in (("from", suspect.sender), ("subject", suspect.subject), ("path", suspect.source)):
         if text:
             write_line(f"  {name:8}{text}")

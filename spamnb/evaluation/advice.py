@@ -26,15 +26,21 @@ def _spares_enough(now: Figures, then: Figures) -> bool:
     (junked, missed), (still_junked, then_missed) = now.errors, then.errors
     unread = now.unread_junked - then.unread_junked  # probably spam, so there is no gain in sparing it
     spared = Rate(junked.hits - still_junked.hits - unread, junked.total)
-    lost = Rate(then_missed.hits - missed.hits, missed.total)
-    assert spared.interval and lost.interval
-    outweighs = now.cost * spared.interval[0] * spared.total > lost.interval[1] * lost.total
-    return spared.hits >= _FEWEST_SPARED and outweighs
+    kept = Rate(then_missed.hits - missed.hits, missed.total).rest
+    if spared.hits < _FEWEST_SPARED:
+        return False
+    return now.cost * _at_least(spared) * spared.total > (1 - _at_least(kept)) * kept.total
 
 
 def _catches_more_for_free(now: Figures, then: Figures) -> bool:
     (junked, missed), (then_junked, still_missed) = now.errors, then.errors
     gained = Rate(missed.hits - still_missed.hits, missed.total)
-    assert gained.interval
     vouched = now.trial.split.kind != "random" and junked.total >= _HAM_TO_VOUCH
-    return vouched and then_junked == junked and gained.interval[0] >= _WORTHWHILE
+    return vouched and then_junked == junked and _at_least(gained) >= _WORTHWHILE
+
+
+def _at_least(rate: Rate) -> float:
+    """The low end of Clopper and Pearson's exact 95% interval. Wilson's is too hopeful of a few hits."""
+    from scipy.special import betaincinv  # slow to import, and most evaluations never get this far
+
+    return float(betaincinv(rate.hits, rate.rest.hits + 1, 0.025)) if rate.hits else 0.0

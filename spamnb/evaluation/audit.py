@@ -12,6 +12,7 @@ from spamnb.evaluation.dataset import Dataset
 from spamnb.evaluation.splits import Split
 from spamnb.evaluation.trial import run_trial
 from spamnb.message import decode_header
+from spamnb.settings import Credence
 
 _FOLDS = 5
 
@@ -24,6 +25,7 @@ class Suspect(NamedTuple):
     score: float  # the same as log-odds
     sender: str
     subject: str
+    unread: bool  # it lies unread in the inbox, so its label is only a guess
 
 
 def audit(data: Dataset, top: int, intake: Intake) -> list[Suspect]:
@@ -54,7 +56,8 @@ def _suspect(data: Dataset, row: int, logits: Floats) -> Suspect:
     probability = float(np.exp(-np.logaddexp(0, -doubt)))
     sender = decode_header(message.sender)
     filed, suggested = data.classes[label[0]], data.classes[rival]
-    return Suspect(message.source, filed, suggested, probability, doubt, sender, message.subject)
+    unread = bool(data.credences[row] == Credence.UNREAD)
+    return Suspect(message.source, filed, suggested, probability, doubt, sender, message.subject, unread)
 
 
 def _folds(labels: Ints) -> Ints:

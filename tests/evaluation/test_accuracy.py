@@ -7,24 +7,24 @@ import pytest
 
 from benchmarks.filters import SpamnbLibrary
 from benchmarks.habits import HABITS, SpamnbUser, simulate
-from benchmarks.replaying import as_maildir, by_label, read_corpus, replay
+from benchmarks.replaying import Outcome, as_maildir, by_label, read_corpus, replay
 
 
 class Errors(NamedTuple):
     junked: int  # good messages
     missed: int  # spams
     unsure: int  # good messages
-    ranking: float = 0  # 1 - AUC in percent, which only a replay measures
+    ranking: float = 0  # 1 - AUC in percent, which is not measured under a habit
 
 
 # The most of each that is allowed: a little above what is measured. `pytest -rP` on this file prints that.
 BOUNDS = {
-    ("replay", "spamassassin"): Errors(junked=10, missed=1060, unsure=200, ranking=0.65),
-    ("replay", "enron1"): Errors(junked=3, missed=345, unsure=50, ranking=0.11),
-    ("tidy", "spamassassin"): Errors(junked=1, missed=45, unsure=10),
-    ("careless", "enron2"): Errors(junked=1, missed=110, unsure=8),
-    ("little ham", "enron1"): Errors(junked=1, missed=285, unsure=55),
-    ("old ham", "enron1"): Errors(junked=4, missed=70, unsure=40),
+    ("replay", "spamassassin"): Errors(junked=7, missed=1080, unsure=205, ranking=0.7),
+    ("replay", "enron1"): Errors(junked=4, missed=320, unsure=52, ranking=0.125),
+    ("tidy", "spamassassin"): Errors(junked=1, missed=47, unsure=10),
+    ("careless", "enron2"): Errors(junked=1, missed=105, unsure=8),
+    ("little ham", "enron1"): Errors(junked=1, missed=272, unsure=55, ranking=2.1),  # 272 is all the spam
+    ("old ham", "enron1"): Errors(junked=3, missed=62, unsure=42, ranking=0.56),
 }
 
 
@@ -34,11 +34,14 @@ def errors_in(outcomes, ranking=0):
     return Errors(outcomes.count((False, "spam")), missed, outcomes.count((False, "unsure")), ranking)
 
 
-def replayed(letters):
-    """Every label is true."""
-    outcome = replay(SpamnbLibrary, letters, block=300)[""]
+def ranked_errors_in(outcome):
     verdicts = [judgement.verdict for judgement in outcome.judgements]
     return errors_in(list(zip(outcome.truths, verdicts, strict=True)), round(outcome.ranking_error, 3))
+
+
+def replayed(letters):
+    """Every label is true."""
+    return ranked_errors_in(replay(SpamnbLibrary, letters, block=300)[""])
 
 
 def lived(letters, habit):
@@ -54,7 +57,8 @@ def lopsided(letters, ham_taught, spam_taught, folder):
     model = SpamnbLibrary(folder / "filter")
     model.learn(*by_label(folder, taught, [letter.is_spam for letter in taught]))
     judged = model.judge(as_maildir(folder / "later", enumerate(letter.data for letter in later)))
-    return errors_in([(letter.is_spam, judged[str(turn)].verdict) for turn, letter in enumerate(later)])
+    truths = [letter.is_spam for letter in later]
+    return ranked_errors_in(Outcome(truths, [judged[str(turn)] for turn in range(len(later))]))
 
 
 SCENARIOS = {

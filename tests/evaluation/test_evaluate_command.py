@@ -83,6 +83,11 @@ def test_junked_mail_that_lies_unread_in_the_inbox_is_called_that(tmp_path):
     caught, junked, caveat = spamnb(*arguments).stdout.decode().splitlines()[:3]
     assert caught.startswith("It caught") and junked.startswith("It junked 4 of")
     assert "3 messages lying unread in the inbox, which may well be spam" in caveat
+    listed = spamnb("audit", tmp_path / "Maildir", "--top", 4).stdout.decode()
+    assert (listed.count("unread in the inbox, looks like spam"), listed.count("filed as ham, looks")) == (
+        3,
+        1,
+    )
 
 
 def test_a_later_copy_of_a_training_message_is_counted_and_not_tested(tmp_path):
