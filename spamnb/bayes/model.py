@@ -23,13 +23,14 @@ class Lessons(NamedTuple):
     bags: Bags
     labels: Ints
     credences: Ints
+    arrivals: Floats
 
     @classmethod
     def filed(cls, bags: Bags, labels: Ints) -> "Lessons":
-        return cls(bags, labels, np.full(len(labels), Credence.FILED))
+        return cls(bags, labels, np.full(len(labels), Credence.FILED), np.zeros(len(labels)))
 
     def take(self, rows: Ints) -> "Lessons":
-        return Lessons(self.bags.take(rows), self.labels[rows], self.credences[rows])
+        return Lessons(self.bags.take(rows), self.labels[rows], self.credences[rows], self.arrivals[rows])
 
 
 class Model(ABC):

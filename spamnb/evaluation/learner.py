@@ -90,7 +90,7 @@ class Learner:
             self._note(rows, model.relearn(self._lessons(rows, bags), self._weights[rows], unbroken), 0)
 
     def _lessons(self, rows: Ints, bags: Bags) -> Lessons:
-        return Lessons(bags, self._data.labels[rows], self._data.credences[rows])
+        return Lessons(bags, self._data.labels[rows], self._data.credences[rows], self._data.arrivals[rows])
 
     def _note(self, rows: Ints, weights: Ints, to_come: Ints | int) -> None:
         if isinstance(self.model, Weighted):

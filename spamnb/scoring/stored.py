@@ -2,7 +2,7 @@
 
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.model import Model
-from spamnb.bayes.weighted.calibrate import FEW
+from spamnb.bayes.weighted.caution import FEW
 from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.models import NO_KEYS, model_of

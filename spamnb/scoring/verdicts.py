@@ -7,7 +7,7 @@ import numpy as np
 
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.decision import cost_matrix, least_loss, log_odds, log_posterior
-from spamnb.bayes.weighted.calibrate import FEW
+from spamnb.bayes.weighted.caution import FEW
 from spamnb.errors import UsageError
 from spamnb.settings import DEFAULT_COST, SPAM_CLASSES, UNSURE, Settings
 from spamnb.store.summary import Losses

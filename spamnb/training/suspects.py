@@ -95,7 +95,8 @@ def _nearer_to_spam(samples: list[list[bytes]], settings: Settings) -> list[bool
     keys, bags = Bags.unpack(list(chain(*samples)), counted=settings.counts_repeats).indexed()
     bags, labels = Bags(bags.tokens, None, bags.sizes), np.repeat([0, 1], sizes[:2])
     model = empty_model(Settings(), SPAM_CLASSES, keys)
-    model.fit(Lessons(bags.between(0, len(labels)), labels, np.where(labels, Credence.FILED, Credence.READ)))
+    lessons = Lessons.filed(bags.between(0, len(labels)), labels)
+    model.fit(lessons._replace(credences=np.where(labels, Credence.FILED, Credence.READ)))
     scores = np.split(np.diff(model.logits(bags)), np.cumsum(sizes[:-1]))
     ham, spam, *others = (float(np.median(each)) for each in scores)
     return [score - ham > spam - score for score in others]

@@ -79,7 +79,10 @@ def update(
         gone = changes.removed
         model.unlearn(bags.between(0, len(gone)), _labels(summary, gone), _numbers(gone, "weight"))
     lessons = Lessons(
-        bags.between(len(old_bags), len(bags)), _labels(summary, entries), _numbers(entries, "credence")
+        bags.between(len(old_bags), len(bags)),
+        _labels(summary, entries),
+        _numbers(entries, "credence"),
+        np.array([entry.arrival for entry in entries]),
     )
     if summary.settings.needs_all_mail:
         weights = model.fit(lessons)

@@ -7,6 +7,7 @@ from spamnb.bayes import empty_model
 from spamnb.bayes.bags import GROUP_EDGES, Bags
 from spamnb.bayes.model import Lessons
 from spamnb.bayes.weighted.calibrate import calibrate
+from spamnb.bayes.weighted.caution import expected_odds, trust_in
 from spamnb.bayes.weighted.learn import dealt_out, weigh
 from spamnb.bayes.weighted.score import POOLS, Ratios
 from spamnb.settings import METHODS, SPAM_CLASSES, Credence, Settings
@@ -85,7 +86,7 @@ def test_a_contradicted_label_counts_as_far_as_it_is_believed():
         model, lessons = empty(matrix, labels)
         model.fit(lessons)
         weights[credence] = model.learn(
-            Lessons(lessons.bags.take(spam), np.array([0]), np.array([credence]))
+            Lessons(lessons.bags.take(spam), np.array([0]), np.array([credence]), np.zeros(1))
         )[0]
     assert weights[Credence.UNREAD] == 0 < weights[Credence.READ] <= weights[Credence.FILED] < 500
     assert weights[Credence.MOVED] == weights[Credence.CORRECTED] > 900
@@ -129,7 +130,9 @@ def test_calibration_recovers_the_true_probabilities():
     scores[1, :, 0] = random.normal(0, 2, 6000)
     truth = 1 / (1 + np.exp(-(0.7 * scores[1, :, 0] - 1)))
     labels = (random.random(6000) < truth).astype(np.int64)
-    logits = calibrate(scores, labels, np.zeros(6000), np.bincount(labels), False).logits(scores)
+    logits = calibrate(scores, labels, np.zeros(6000), np.bincount(labels), np.bincount(labels)).logits(
+        scores
+    )
     assert np.abs(1 / (1 + np.exp(logits[:, 0] - logits[:, 1])) - truth).max() < 0.04
 
 
@@ -152,3 +155,10 @@ def test_recent_messages_keep_their_turn_when_earlier_ones_are_left_out():
     labels = np.array([0] * 15 + [1] * 10)
     order = dealt_out(labels, np.array([100, 10]), np.array([10, 10]))
     assert labels[order][-11:].tolist() == [0] * 5 + [1] + [0] * 5
+
+
+def test_old_good_mail_beside_new_spam_calls_for_caution_and_the_order_of_undated_files_does_not():
+    labels, messages = np.array([0] * 900 + [1] * 300), np.array([900, 300])
+    assert trust_in(labels, np.arange(1200) * 86_400.0, messages) < 0.1
+    assert trust_in(labels, np.arange(1200.0), messages) == pytest.approx(1, abs=0.001)
+    assert expected_odds(labels, np.arange(1200.0)) == expected_odds(labels[::-1], np.arange(1200.0))

@@ -13,7 +13,8 @@ from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import Lessons, Model
-from spamnb.bayes.weighted.calibrate import FEW, SLOPE, Calibration, calibrate
+from spamnb.bayes.weighted.calibrate import SLOPE, Calibration, calibrate
+from spamnb.bayes.weighted.caution import FEW, KNEE, expected_odds, trust_in, withheld
 from spamnb.bayes.weighted.learn import LEAST_SURPRISE, Weighing, dealt_out, weigh
 from spamnb.bayes.weighted.score import POOL_OF_GROUP, UNIT, Ratios
 from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
@@ -94,17 +95,25 @@ class Weighted(Model):
     def explain(self, bags: Bags) -> Floats:
         scores, factors = Ratios(self, bags.tokens).by_pool(bags)
         factors *= self.calibration.slopes[POOL_OF_GROUP]
-        if self.calibration.trust < 1:  # caution takes the same share from every token
-            whole = scores[1].dot(self.calibration.slopes)
-            left = self.calibration.logits(scores)[:, 1] - self.calibration.biases[1]
-            factors *= np.divide(left, whole, out=np.ones_like(left), where=whole > 1)[:, None]
+        # Caution takes the same share from every token.
+        whole = scores[-1].dot(self.calibration.slopes)
+        taken = self._withheld(bags, self.calibration.logits(scores))
+        factors *= 1 - np.divide(taken, whole, out=np.zeros_like(whole), where=taken > 0)[:, None]
         return self.likelihoods(bags.tokens) * np.repeat(factors.ravel(), bags.sizes.ravel())
 
     def baseline(self) -> Floats:
         return self.calibration.biases
 
     def _logits(self, bags: Bags) -> Floats:
-        return self.calibration.logits(Ratios(self, bags.tokens).by_pool(bags)[0])
+        logits = self.calibration.logits(Ratios(self, bags.tokens).by_pool(bags)[0])
+        if self.calibration.trust < 1:
+            logits[:, 1] -= self._withheld(bags, logits)
+        return logits
+
+    def _withheld(self, bags: Bags, logits: Floats) -> Floats:
+        if self.calibration.trust == 1 or logits[:, 1].max(initial=0) <= KNEE:
+            return np.zeros(len(bags))
+        return withheld(logits[:, 1] - logits[:, 0], self.calibration.trust, bags, self.counts.table[1])
 
     def _add(self, lessons: Lessons) -> Ints:
         these = np.bincount(lessons.labels, minlength=len(self.classes))
@@ -120,16 +129,20 @@ class Weighted(Model):
         # Users correct only mistakes, which would skew the fit; so corrections just make up a shortage.
         fair = recent & (lessons.credences != Credence.CORRECTED)
         sample = fair | (recent & (self._by_class(labels, fair) < FEW)[labels])
-        messages, filters_spam = self.counts.totals.messages, self.classes == SPAM_CLASSES
+        messages = self.counts.totals.messages
         enough = np.minimum(messages // 2, _ENOUGH_TO_REPLACE)
         self._is_inherited &= bool((self._by_class(labels, fair) < enough).any())
         if self._is_inherited:
             return
+        labels, noise, arrivals = labels[sample], weighing.noise[sample], lessons.arrivals[sample]
+        mix, trust = (messages + 1).astype(np.float64), 1.0
+        if self.classes == SPAM_CLASSES and messages.all():
+            mix, trust = np.array([1, expected_odds(labels, arrivals)]), trust_in(labels, arrivals, messages)
         # Later spam may lack the marks. But if nothing else tells the classes apart, they are all there is.
         for scores in (weighing.unmarked, weighing.scores):
             if scores is not None:
-                self.calibration = calibrate(
-                    scores[:, sample], labels[sample], weighing.noise[sample], messages, filters_spam
+                self.calibration = calibrate(scores[:, sample], labels, noise, messages, mix)._replace(
+                    trust=trust
                 )
                 if self.calibration.slopes.max() > SLOPE * 0.7:
                     break

@@ -14,21 +14,20 @@ from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted.score import POOLS, UNIT, Ratios
 from spamnb.settings import SPAM_CLASSES, Credence
 
-# A message surprises until it leads by about this much. Spam must lead by more, since most of what a user
-# keeps of it is what was caught already.
-MARGIN, SPAM_MARGIN = 0.7, 0.3
+# A message surprises until it leads by about this much.
+MARGIN = 1.0
 LEAST_SURPRISE = 0.05
 # The share of the log prior that a score is given, so that tokens need not be spent on saying it.
 PRIOR_SHARE = 0.35
 # How likely a message is to bear a label that is not its own, beside one that is.
-NOISE = {Credence.READ: 0.07, Credence.FILED: 0.015, Credence.MOVED: 1e-9, Credence.CORRECTED: 1e-9}
+NOISE = {Credence.READ: 0.12, Credence.FILED: 0.015, Credence.MOVED: 1e-9, Credence.CORRECTED: 1e-9}
 SPAM_NOISE = 0.005
 # What a doubted message keeps of its weight, as it may be good mail that is merely unusual.
-DOUBTED_SHARE = 0.1
+DOUBTED_SHARE = 0.15
 # A token in this share of spam and in hardly any ham may be another filter's mark.
 MARK_IN_SPAM, MARK_IN_HAM = 0.5, 0.01
 
-_AT_ONCE, _MARK_SAMPLE = 32, 300
+_AT_ONCE, _MARK_SAMPLE = 16, 300
 
 
 class Weighing(NamedTuple):
@@ -41,10 +40,9 @@ class Weighing(NamedTuple):
 
 def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     """Score each message in turn, and then add it to the counts. The model has counted the messages."""
-    bags, labels, credences = lessons
+    bags, labels, credences, _ = lessons
     filters_spam = model.classes == SPAM_CLASSES
     prior = PRIOR_SHARE * np.log(model.counts.totals.messages + 1)
-    margins = np.where(filters_spam & (labels == 1), SPAM_MARGIN, MARGIN)
     noise = _noise(lessons, filters_spam)
     unread = credences == Credence.UNREAD
     heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
@@ -60,7 +58,7 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         unmarked[:, rows] = plain = (
             pooled if heeded is None else ratios.by_pool(some, heeded.take(some.tokens))[0]
         )
-        surprise = logistic(margins[rows] - _leads(plain, prior, own))
+        surprise = logistic(MARGIN - _leads(plain, prior, own))
         # A scarce class is the less well known, so here the prior is turned in its favour.
         beliefs[rows] = belief = logistic(2 * _leads(pooled, -prior, own) - np.log(noise[rows]))
         share = np.where(unread[rows], belief * (belief > 0.5), DOUBTED_SHARE + (1 - DOUBTED_SHARE) * belief)
