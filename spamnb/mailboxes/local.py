@@ -176,7 +176,7 @@ class LocalScan:
                     )
 
     def _mbox(self, file: MailFile, directory: Directory, mtime: float) -> Iterator[Mail]:
-        rows_before = len(self._rows)
+        rows_before, places = len(self._rows), set()
         for source, (data, stamp, mark, _, fault, flags) in file.messages():
             if fault:
                 self._report(source, fault, file.path)
@@ -186,6 +186,9 @@ class LocalScan:
             if standing is None:
                 continue
             place = None if file.path == STDIN else place_of(row.label, data)
+            while place and place in places:  # beside a stale copy, a second one is news
+                place = place_of(row.label, place)
+            places.add(place)
             if place is None or not self._known(place, standing):
                 yield Mail(
                     source, row.label, row.name, len(data), stamp, mtime, data, place, standing=standing

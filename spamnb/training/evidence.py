@@ -33,6 +33,7 @@ class Past(NamedTuple):
     standings: Sequence[int] = ()  # of its known copies that this run met
     is_elsewhere: bool = False  # it has copies in folders that this run did not list
     is_young: bool = False  # it had only just come when it was last seen
+    was_rewritten: bool = False  # only outvoted copies have gone, as when a flag changes in an mbox
 
 
 class Ruling(NamedTuple):
@@ -109,7 +110,7 @@ def _by_folders(votes: list[tuple[int, str | None]], copies: "Sequence[Copy]", p
         moved = [
             copy for copy in copies if copy.standing in _IN_INBOX and not _is_sent_again(copy, before.arrival)
         ]
-        if moved and not any(copy.standing == Standing.JUNK for copy in copies):
+        if moved and not past.was_rewritten and all(copy.standing != Standing.JUNK for copy in copies):
             return Ruling(HAM, Credence.MOVED, rescued=True)
         if label != SPAM and (strongest != Standing.VIEW or not copies):
             return unchanged

@@ -81,9 +81,13 @@ class Reconciler:
             old, correction = entries.get(identity), corrections.get(identity)
             if not (old or copies):
                 continue  # another process has had it forgotten
-            met, elsewhere = sightings.filings_of(old) if old else ([], [])
+            met, elsewhere, gone = sightings.filings_of(old) if old else ([], [], [])
             past = old and Past(
-                old, [at.standing for at in met], bool(elsewhere), old.arrival > self._young_since
+                old,
+                [at.standing for at in met],
+                bool(elsewhere),
+                old.arrival > self._young_since,
+                {at.standing for at in gone} == {OUTVOTED},
             )
             ruling = settle(copies, correction, past, singled_out=singled_out)
             if (holding := ruling.correction) and copies and holding.arrival is None:
@@ -104,7 +108,7 @@ class Reconciler:
         if new_corrections:
             ledger.set_corrections(new_corrections)
         if facts and summary.filters_spam:
-            Correspondents(self._database).add(facts)
+            Correspondents(self._database).add({fact[:3]: fact for fact in facts}.values())
             write_summary(self._database, summary)  # so that open filters notice
         return changes, has_news
 

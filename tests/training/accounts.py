@@ -95,10 +95,6 @@ class Maildir(Account):
     def remove(self, raw, folder="INBOX"):
         self._files.pop((raw, folder)).unlink()
 
-    def open(self, raw):
-        file = self._files[raw, "INBOX"]
-        self._files[raw, "INBOX"] = file.rename(f"{file}S")
-
     def _create(self, folder):
         for part in ("cur", "new", "tmp"):
             (self.path(folder) / part).mkdir(parents=True, exist_ok=True)
@@ -110,23 +106,23 @@ class Mboxes(Account):
     def __init__(self, folder):
         super().__init__(folder)
         self.location.mkdir()
-        self._folders = {name: {} for name in FOLDERS}
+        self._folders = {name: [] for name in FOLDERS}
 
     def path(self, folder):
-        return self.location / folder
+        return self.location / folder.replace(".", ".sbd/")
 
     def put(self, raw, folder="INBOX", *, read=True):
-        self._folders.setdefault(folder, {})[raw] = read
+        self._folders.setdefault(folder, []).append((raw, read))
 
     def remove(self, raw, folder="INBOX"):
-        del self._folders[folder][raw]
-
-    def open(self, raw):
-        self.put(raw)
+        held = self._folders[folder]
+        held.remove(next(each for each in held if each[0] == raw))
 
     def train(self, *sources, **options):
         for name, held in self._folders.items():
             if held or self.path(name).exists():
-                marked = (b"X-Mozilla-Status: %04d\n%b" % (read, raw) for raw, read in held.items())
+                self.path(name).parent.mkdir(exist_ok=True)
+                self.path(name).with_suffix(".msf").touch()
+                marked = (b"X-Mozilla-Status: %04d\n%b" % (read, raw) for raw, read in held)
                 self.path(name).write_bytes(mbox(*marked))
         return super().train(*sources, **options)

@@ -1,8 +1,18 @@
 """Mail that is learned under another identity than its own: in a report, a forward, or an earlier version."""
 
+import shutil
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
-from spamnb import Source
+from spamnb import Filter, Intake, Source
+from spamnb.delivery.models import learned_as
+from spamnb.evaluation.dataset import read_dataset
+from spamnb.evaluation.setup import Setup
+from spamnb.settings import Settings
+from spamnb.store.database import Database
+from spamnb.store.ledger import Ledger
 from tests.delivery.server import serving
 from tests.message.reading import multipart, part
 from tests.store.models import SPAM_FILES, audited
@@ -10,6 +20,8 @@ from tests.support import spamnb, spamnb_json
 from tests.training.accounts import Maildir, delivered, identity_of, letter
 
 SPAM, HAM = letter("spam", "spam"), letter("ham")
+ATTACHMENT = part((b"QUJD" * 19 + b"\n") * 200, "application/octet-stream", "base64")
+LARGE, OTHER = (b"Subject: %b\n" % word + multipart(part(word), ATTACHMENT) for word in (b"agenda", b"prize"))
 
 
 def report(raw, day=0):
@@ -93,3 +105,37 @@ def test_a_forward_is_a_correction_of_what_it_carries(account):
     assert account.label_of(SPAM) == "spam"
     spamnb("forget", "--model", account.model, "--forwarded", "-", stdin=forward(SPAM))
     assert account.label_of(SPAM) is None
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A model as format 1 stored it: `LARGE` is corrected to ham, and `OTHER` was learned from Junk."""
+    account = Maildir(tmp_path)
+    shutil.copyfile(Path(__file__).with_name("attachments.model"), account.model)
+    account.put(LARGE, "Junk")
+    account.put(OTHER, "Junk")
+    return account
+
+
+@pytest.mark.parametrize("rebuild", [False, True])
+def test_what_format_1_held_is_not_counted_twice_and_its_corrections_hold(earlier, rebuild):
+    report = earlier.train(rebuild=rebuild)
+    assert report.held == {"ham": 1, "spam": 1}
+    assert audited(earlier.model) == {identity_of(LARGE).hex(): "ham", identity_of(OTHER).hex(): "spam"}
+    assert not earlier.train().changed
+
+
+def test_what_format_1_held_can_be_looked_up_relabelled_and_forgotten(earlier):
+    with Filter.open(earlier.model) as model:
+        assert (learned_as(model, LARGE), learned_as(model, OTHER)) == ("ham", "spam")
+    assert not earlier.correct(OTHER, "spam")
+    assert earlier.correct(OTHER, "ham") and earlier.correct(LARGE, None)
+    earlier.train()
+    assert audited(earlier.model) == {identity_of(OTHER).hex(): "ham"}
+
+
+def test_an_evaluation_keeps_to_the_corrections_of_format_1(earlier):
+    with closing(Database(str(earlier.model))) as database:
+        corrections = database.read(Ledger(database).corrections)
+    data = read_dataset(Setup([Source(str(earlier.location))], Settings(), None, corrections), Intake())
+    assert sorted(data.labels) == [0, 1]
