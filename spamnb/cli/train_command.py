@@ -25,6 +25,9 @@ _FEW_MESSAGES = 50
 @source_options
 @owner_options
 @click.option("--rebuild", is_flag=True, help="Train afresh, and replace the model only on success.")
+@click.option(
+    "--drop-missing", is_flag=True, help="With --rebuild, lose what was learned from mail that is gone."
+)
 @click.option("--dry-run", is_flag=True, help="Show what each folder would be taken as, and learn nothing.")
 @json_option
 @settings_options()
@@ -34,6 +37,7 @@ def command(
     sources: list[Source],
     owner: Owner,
     rebuild: bool,
+    drop_missing: bool,
     dry_run: bool,
     as_json: bool,
     changes: dict[str, Any],
@@ -51,6 +55,7 @@ def command(
       spamnb train --spam - < missed.eml
     """
     options = {"rebuild": rebuild, "dry_run": dry_run, "losses": losses, "intake": intake, **changes}
+    options["drop_missing"] = drop_missing
     if owner.user:
         with owner.models() as models:
             report = models.train(owner.user, sources, **options)
@@ -58,6 +63,8 @@ def command(
         report = train(owner.model_path, sources, **options)
     for copies, label in report.disputed:
         note(f"found under more than one label, and taken as {label}: {', '.join(copies)}")
+    if report.backup:
+        note(f"the old model is kept as {report.backup}")
     if report.dropped:
         note(f"the rebuilt model holds {plural(report.dropped, 'message')} fewer than the old one")
     if report.learned.total() > 1 and not owner.user:
@@ -86,6 +93,8 @@ def _outcome(report: TrainingReport) -> str:
         parts.append(f"relabelled {report.relabelled:,}")
     if report.withdrawn:
         parts.append(f"took back {report.withdrawn:,} that you deleted soon after they came")
+    if report.carried:
+        parts.append(f"carried over {report.carried:,} whose mail is gone")
     if report.known:
         parts.append(f"{report.known:,} known already")
     if report.overruled:
@@ -101,6 +110,8 @@ def _as_json(report: TrainingReport) -> dict[str, object]:
         "relabelled": report.relabelled,
         "withdrawn": report.withdrawn,
         "held_back": report.held_back,
+        "carried": report.carried,
+        "backup": report.backup,
         "known": report.known,
         "overruled": report.overruled,
         "disputed": [{"sources": copies, "label": label} for copies, label in report.disputed],

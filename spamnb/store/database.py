@@ -50,6 +50,11 @@ class Database:
         assert self._connection
         return self._connection
 
+    @property
+    def inode(self) -> tuple[int, ...]:
+        """Tells the file that is open from any other that takes its name."""
+        return self._opened_as[:2]
+
     def read(self, query: Callable[[], Result]) -> Result:
         """Run the query on one consistent state of the model."""
         if self._connection and self._connection.in_transaction:
@@ -86,6 +91,22 @@ class Database:
             other._connect(write=True)
             other.sql.backup(self.sql, sleep=0.05)
         self._settle()
+
+    def take_contents_of(self, other: "Database") -> None:
+        """As copy_from(), but as part of a transaction that is under way."""
+        listing = "SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL"
+        for kind, name, _ in self.sql.execute(listing).fetchall():
+            if kind == "table" and not name.startswith("sqlite_"):
+                self.sql.execute('DROP TABLE "{}"'.format(name.replace('"', '""')))
+        with other.reading():
+            for kind, name, statement in other.sql.execute(listing).fetchall():
+                with self._explained(write=True):
+                    self.sql.execute(statement)
+                    if kind == "table":
+                        rows = other.sql.execute(f"SELECT * FROM {name}")
+                        marks = ", ".join("?" * len(rows.description))
+                        self.sql.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
+            self.sql.execute(f"PRAGMA user_version = {other.format()}")
 
     def compact(self) -> None:
         """Give unused space back to the file system, as one transaction."""

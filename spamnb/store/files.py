@@ -14,6 +14,8 @@ from spamnb.store.schema import SCHEMA
 from spamnb.store.scratch import remove_abandoned, scratch_path
 from spamnb.store.summary import verify
 
+BACKUP_SUFFIX = ".before-rebuild"
+
 
 def model_path(path: str | os.PathLike[str] | None) -> str:
     if not isinstance(path, str | os.PathLike | None):
@@ -75,18 +77,49 @@ def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Da
     if replace and os.path.exists(target):
         with closing(Database(path)) as existing:
             verify(existing)
+    with scratch_model(path) as draft:
+        yield draft
+        if _move_if_absent(draft, target):
+            return
+        if replace:
+            with closing(Database(path)) as existing:
+                existing.copy_from(draft)
+        elif must_win:
+            raise TemporaryError(f"another process made {path} meanwhile; it was left as it is")
+
+
+@contextmanager
+def scratch_model(path: str) -> Iterator[Database]:
+    """An empty database near the model at path, for as long as the block lasts."""
     model_folder(path)
-    with scratch_path(target) as draft_path:
+    with scratch_path(os.path.realpath(path)) as draft_path:
         _create_tables(draft_path, path)
         with closing(Database(draft_path)) as draft:
             yield draft
-            if _move_if_absent(draft, target):
-                return
-            if replace:
-                with closing(Database(path)) as existing:
-                    existing.copy_from(draft)
-            elif must_win:
-                raise TemporaryError(f"another process made {path} meanwhile; it was left as it is")
+
+
+@contextmanager
+def snapshot_of(path: str) -> Iterator[Database]:
+    """A private copy of the model, as its last transaction left it."""
+    with scratch_model(path) as copy:
+        with closing(Database(path)) as model:
+            copy.copy_from(model)
+        yield copy
+
+
+def keep_backup(path: str) -> str:
+    """Copies the model to a file that only its owner can read, in place of any earlier copy."""
+    target = os.path.realpath(path) + BACKUP_SUFFIX
+    with snapshot_of(path) as copy, locked(os.path.dirname(target)) as folder:
+        _close_whole(copy, target)
+        try:
+            if not os.geteuid():
+                os.chown(copy.path, (model := os.stat(path)).st_uid, model.st_gid)
+            os.rename(copy.path, target)
+            os.fsync(folder)
+        except OSError as error:
+            raise InputOutputError(f"cannot write the backup {target}: {error.strerror}") from None
+    return target
 
 
 def _create_tables(draft_path: str, path: str) -> None:
@@ -97,14 +130,19 @@ def _create_tables(draft_path: str, path: str) -> None:
         raise InputOutputError(f"cannot create the model {path}: {error}") from None
 
 
+def _close_whole(draft: Database, target: str) -> None:
+    """Make it one file, which can take the target's name."""
+    draft.close()
+    if os.path.exists(f"{draft.path}-wal"):
+        raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
+    Log(target).discard()  # that of an earlier model
+
+
 def _move_if_absent(draft: Database, target: str) -> bool:
     with locked(os.path.dirname(target)) as folder:
         if os.path.exists(target):
             return False
-        draft.close()
-        if os.path.exists(f"{draft.path}-wal"):
-            raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
-        Log(target).discard()  # that of a deleted model
+        _close_whole(draft, target)
         _hand_over(draft.path, os.path.dirname(target))
         os.rename(draft.path, target)
         os.fsync(folder)

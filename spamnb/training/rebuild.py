@@ -1,39 +1,188 @@
-"""Makes a model afresh, and gives it what the user told the old one."""
+"""Makes a model afresh from the mail, with all that the old one knows and the mail can no longer tell.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+The work is based on a snapshot of the old model. What others teach it meanwhile is added at the end, under
+its write lock, in the transaction that replaces it.
+"""
 
-from spamnb.settings import Settings
-from spamnb.store.correspondents import Correspondents
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from heapq import merge
+
+from spamnb.batch.corpus import Copy, Corpus
+from spamnb.errors import DataError, InputOutputError, TemporaryError, UsageError
+from spamnb.mailboxes import Standing, Survey
+from spamnb.settings import SPAM_CLASSES, Credence, Settings, classes_for
 from spamnb.store.database import Database
-from spamnb.store.entries import Correction
-from spamnb.store.files import draft_of
+from spamnb.store.entries import OUTVOTED, UNKNOWN_HOME, Entry, home_of, pack_filings, unpack_filings
+from spamnb.store.files import keep_backup, scratch_model, snapshot_of
 from spamnb.store.ledger import Ledger
 from spamnb.store.models import create_model
-from spamnb.store.summary import read_summary, write_summary
+from spamnb.store.summary import read_summary, verify, write_summary
+from spamnb.training.carrying import catch_up, fits, lessons_from, obstacle_to
+from spamnb.training.plan import Plan
+from spamnb.training.reconcile import Reconciler
+from spamnb.training.report import TrainingReport
+from spamnb.training.sources import inside, is_there, remembered
+from spamnb.training.updating import Changes
+
+# A rebuild stops rather than lose more than this share of what a class was taught.
+_MUCH = 0.1
+_AT_ONCE = 10_000
 
 
-@contextmanager
-def successor_of(old: Database, settings: Settings, classes: tuple[str, ...]) -> Iterator[Database]:
-    """An empty model, which replaces the old one if the block succeeds."""
-    summary = old.read(lambda: read_summary(old))
-    same_classes = summary.classes == classes
+class Rebuild:
+    """Call prepare(), which changes nothing, and then start(), learn() and finish()."""
 
-    def read_corrections() -> dict[bytes, Correction]:
-        return Ledger(old).corrections() if same_classes else {}
+    def __init__(
+        self, stack: ExitStack, old: Database, settings: Settings, *, drop_missing: bool, dry_run: bool
+    ) -> None:
+        verify(old)
+        self._stack, self._old, self._settings, self._drop_missing = stack, old, settings, drop_missing
+        self._file = old.inode
+        self._before = old if dry_run else stack.enter_context(snapshot_of(old.path))
+        self._summary = self._before.read(lambda: read_summary(self._before))
+        self._missing: list[Entry] = []  # what is carried over, oldest first
+        self._classes = self._summary.classes
 
-    with draft_of(old.path, replace=True) as new:
-        create_model(new, settings, classes)
-        ledger, corrections = Ledger(new), old.read(read_corrections)
+    def prepare(self, corpus: Corpus, plan: Plan, survey: Survey) -> tuple[str, ...]:
+        """Finds what must be carried over, and refuses to lose much. Gives the classes of the new model."""
+        if not self._drop_missing and self._summary.filters_spam == (corpus.labels <= set(SPAM_CLASSES)):
+            self._before.read(lambda: self._find_missing(corpus, plan, survey))
+        labels = corpus.labels | {entry.label for entry in self._missing if entry.label}
+        for name, count in zip(self._summary.classes, self._summary.messages, strict=True):
+            if count and name not in labels and not plan.named:  # only the user's choice may lose a class
+                raise DataError(
+                    f"the remembered mail no longer holds any {name}; name the mail to rebuild from"
+                )
+        self._classes = classes_for(labels)
+        return self._classes
+
+    def start(self) -> Database:
+        """An empty model, with the old one's corrections."""
+        self._new = new = self._stack.enter_context(scratch_model(self._old.path))
+        create_model(new, self._settings, self._classes)
+        before, corrections = self._summary, self._before.read(Ledger(self._before).corrections)
         with new.writing():
-            losses = summary.losses if same_classes else None
-            write_summary(new, read_summary(new)._replace(losses=losses))
-            ledger.set_corrections(corrections)
-        yield new
+            losses = before.losses if before.classes == self._classes else None
+            summary = read_summary(new)._replace(losses=losses)
+            Ledger(new).set_corrections(
+                {key: it for key, it in corrections.items() if fits(self._classes, it.label)}
+            )
+            write_summary(new, summary)
+        return new
+
+    def learn(self, reconciler: Reconciler, corpus: Corpus, advance: Callable[[int], object]) -> None:
+        carried = self._carry_counts()
+        while len(carried) > _AT_ONCE and not self._settings.needs_all_mail:
+            some, carried = carried[:_AT_ONCE], carried[_AT_ONCE:]
+            reconciler.learn([], dict.fromkeys(self._classes, 0), partial(self._amend, some))
+        for messages, to_come in corpus.mixed_chunks():
+            heeded = self._before.read(partial(self._without_outvoted, messages))
+            reconciler.learn(heeded, to_come, partial(self._amend, carried))
+            advance(len(messages))
+            carried = []
+            del messages, heeded
+
+    def finish(self, report: TrainingReport) -> None:
+        """Replaces the old model."""
+        old, new = self._old, self._new
+        with old.writing():
+            if old.inode != self._file:
+                raise TemporaryError(f"the model {old.path} was replaced during the rebuild; try again")
+            with self._before.reading(), new.writing():
+                catch_up(self._before, old, new, may_lose=self._drop_missing)
+                before, after = (sum(read_summary(model).messages) for model in (old, new))
+            report.carried, report.dropped = len(self._missing), max(before - after, 0)
+            report.backup = keep_backup(old.path)
+            old.take_contents_of(new)
+        with suppress(InputOutputError, TemporaryError):  # it is merely larger than it need be
+            old.compact()
+
+    def _find_missing(self, corpus: Corpus, plan: Plan, survey: Survey) -> None:
+        ledger, found = Ledger(self._before), set()
+        for messages in corpus.chunks():
+            copies = (copy for copies in self._without_outvoted(messages) for copy in copies if copy.label)
+            identities = [each for copy in copies for each in (copy.identity, *copy.formers)]
+            found |= {entry.serial for entry in ledger.find(identities).values()}
+        # Mail that is still there, in a source that the user did not name, is left out by choice.
+        sources = [it for it in remembered(self._before) if it.kind != "forgotten" and is_there(it.location)]
+        leaves_some = len(inside(sources, (source.location for source in plan.sources))) < len(sources)
+        listed = {home_of(folder.home) for folder in survey.folders.values() if folder.home}
+        corrections, obstacle = ledger.corrections(), obstacle_to(self._summary.settings, self._settings)
+        lost: Counter[str] = Counter()
+        weights = dict.fromkeys(self._summary.classes, 0)
+        for entry in ledger.entries():
+            if not entry.label or entry.serial in found:
+                continue
+            homes = {filing.home for filing in unpack_filings(entry.filings)}
+            is_left = leaves_some and homes and homes.isdisjoint(listed) and entry.identity not in corrections
+            if not (is_left or obstacle):
+                self._missing.append(entry)
+            elif not is_left or UNKNOWN_HOME in homes:
+                lost[entry.label] += 1
+                weights[entry.label] += entry.weight
+        if any(weights[name] > _MUCH * whole for name, whole in ledger.weights().items() if name):
+            counts = " and ".join(f"{count:,} {name}" for name, count in sorted(lost.items()))
+            raise UsageError(
+                f"the model has learned {counts} that this mail no longer holds, and "
+                f"{obstacle or 'some of its sources were not named'}. Nothing was changed. "
+                "To rebuild without those messages, add --drop-missing"
+            )
+        if not self._settings.keeps_recent:  # to the textbook, a message without tokens is an empty one
+            kept = {entry.serial for name in self._summary.classes for entry in ledger.latest_kept(name)}
+            self._missing = [entry for entry in self._missing if entry.serial in kept]
+        self._missing.sort(key=lambda entry: entry.arrival)
+
+    def _without_outvoted(self, messages: Sequence[list[Copy]]) -> list[list[Copy]]:
+        """A copy that lingers where a message was moved from has lost once, and stays out."""
+        entries = Ledger(self._before).find([copies[0].identity for copies in messages]).values()
+        lost = {
+            it.place for entry in entries for it in unpack_filings(entry.filings) if it.standing == OUTVOTED
+        }
+        sifted = (
+            [it for it in copies if it.place not in lost or it.standing > Standing.JUNK]
+            for copies in messages
+        )
+        return list(filter(None, sifted))
+
+    def _carry_counts(self) -> list[Entry]:
+        """Messages that taught nothing only tell how much mail has been seen. Gives the others."""
+        before, new, ledger = self._summary, self._new, Ledger(self._before)
+        kept = self._before.read(
+            lambda: {it.serial for name in before.classes for it in ledger.latest_kept(name)}
+        )
+        counted = [entry._replace(serial=0) for entry in self._missing if entry.serial not in kept]
         with new.writing():
-            # Corrections that were made meanwhile take effect when their mail is next trained.
-            late = dict(old.read(read_corrections).items() - corrections.items())
-            ledger.set_corrections(late)
-            ledger.put([entry._replace(filings=b"") for entry in ledger.find(list(late)).values()])
-            Correspondents(new).add(old.read(lambda: list(Correspondents(old))))
-            ledger.put_notes(old.read(Ledger(old).notes))
+            Ledger(new).put(counted)
+            labels, summary = Counter(entry.label for entry in counted), read_summary(new)
+            summary = summary._replace(messages=[labels[name] for name in summary.classes])
+            if counted and before.sums.get("inherited") and before[:2] == summary[:2]:
+                # Those may be the latest of their class, which a new calibration would need.
+                inherited = {name: before.sums[name] for name in ("slopes", "biases", "trust", "inherited")}
+                summary = summary._replace(sums=summary.sums | inherited)
+            write_summary(new, summary)
+        return [entry for entry in self._missing if entry.serial in kept]
+
+    def _amend(self, carried: list[Entry], changes: Changes) -> None:
+        """Adds the carried messages, and notes which of the others the user once moved."""
+        with self._before.reading():
+            past = Ledger(self._before).find([lesson.entry.identity for lesson in changes.lessons])
+            lessons = lessons_from(self._before, carried, self._settings).values()
+        fresh = (
+            it._replace(entry=_with_past(it.entry, past.get(it.entry.identity))) for it in changes.lessons
+        )
+        changes.lessons = list(merge(lessons, fresh, key=lambda lesson: lesson.entry.arrival))
+
+
+def _with_past(entry: Entry, past: Entry | None) -> Entry:
+    if not past or past.label != entry.label:
+        return entry
+    filings = list(unpack_filings(entry.filings))
+    places = {filing.place for filing in filings}
+    filings += [
+        it for it in unpack_filings(past.filings) if it.standing == OUTVOTED and it.place not in places
+    ]
+    credence = past.credence if past.credence >= Credence.MOVED else entry.credence
+    return entry._replace(credence=credence, filings=pack_filings(filings))

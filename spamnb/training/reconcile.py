@@ -1,7 +1,7 @@
 """Compares messages with the ledger, and learns, relabels or forgets just those that need it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from spamnb.batch.corpus import Copy
 from spamnb.errors import TemporaryError, UsageError
@@ -39,8 +39,16 @@ class Reconciler:
         self._unvisited = set(self._sightings.changed)
         self._young_since: float | None = None
 
-    def learn(self, messages: Sequence[list[Copy]], to_come: Mapping[str, int] | None = None) -> None:
-        """One transaction. to_come is how many of each label follow. The last also does what is left."""
+    def learn(
+        self,
+        messages: Sequence[list[Copy]],
+        to_come: Mapping[str, int] | None = None,
+        amend: Callable[[Changes], None] | None = None,
+    ) -> None:
+        """One transaction. to_come is how many of each label follow. The last also does what is left.
+
+        amend lets a rebuild add what the old model knew.
+        """
         is_last = not to_come
         found = {copies[0].identity: copies for copies in messages}
         self._unvisited -= found.keys()
@@ -53,8 +61,10 @@ class Reconciler:
             if summary.settings != self._settings:
                 raise TemporaryError(f"the model {self._database.path} was rebuilt meanwhile; try again")
             changes, has_news = self._compare(summary, found, singled_out)
+            if amend:
+                amend(changes)
             check_labels(summary, {lesson.entry.label for lesson in changes.lessons if lesson.entry.label})
-            settling = is_last and not singled_out
+            settling = is_last and bool(amend or not singled_out)
             is_stale = settling and self._settings.keeps_recent and (has_news or summary.is_unsettled)
             if changes.removed or changes.lessons or is_stale:
                 update(self._database, summary, changes, settling=settling, to_come=to_come)

@@ -16,6 +16,8 @@ class TrainingReport:
     known: int = 0  # copies of messages that the model held already
     overruled: int = 0  # messages left as the user had corrected them
     held: dict[str, int] = field(default_factory=dict)  # the messages of each class afterwards
+    carried: int = 0  # messages that a rebuild took from the old model, since their mail is gone
+    backup: str | None = None  # where a rebuild left the old model
     dropped: int = 0  # by how many messages a rebuild shrank the model
     disputed: list[tuple[list[str], str]] = field(default_factory=list)  # (sources, the label chosen)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from spamnb.arguments import Path, check_losses, sources_of
 from spamnb.batch.intake import Intake
-from spamnb.errors import DataError, MissingError
+from spamnb.errors import DataError, MissingError, UsageError
 from spamnb.mailboxes import Mail, Source
 from spamnb.mailboxes.local import LONE_MESSAGES
 from spamnb.settings import Settings, classes_for
@@ -18,13 +18,14 @@ from spamnb.store.files import draft_of, model_folder, model_path
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Losses, read_summary, write_summary
 from spamnb.training.identities import current_since, note_identities, omitting_for
-from spamnb.training.plan import Plan, plan_training
+from spamnb.training.plan import plan_training
 from spamnb.training.report import TrainingReport
 from spamnb.training.sightings import Sightings
 from spamnb.training.sources import remember
 
 if TYPE_CHECKING:
     from spamnb.batch.corpus import Corpus
+    from spamnb.training.rebuild import Rebuild
 
 _FILES_WORTH_REMEMBERING = 10
 _NOTHING_FOUND = "found no message to learn from"
@@ -35,6 +36,7 @@ def train(
     sources: Sequence[Source | Path] = (),
     *,
     rebuild: bool = False,
+    drop_missing: bool = False,
     dry_run: bool = False,
     losses: Losses | None = None,
     intake: Intake | None = None,
@@ -42,10 +44,13 @@ def train(
 ) -> TrainingReport:
     """Teach a model, creating it if need be. A rebuilt one replaces it only on success.
 
+    A rebuild carries over what the old model learned from mail that is gone, unless drop_missing is set.
     Without sources, it reads those that it remembers. A dry run reads and refuses the same, and stops
     before it writes. The further keywords are settings.
     """
     check_losses(losses=losses)
+    if drop_missing and not rebuild:
+        raise UsageError("--drop-missing needs --rebuild")
     path, named, intake = model_path(model), sources_of(sources), intake or Intake()
     report = TrainingReport(intake.survey)
     with ExitStack() as stack:
@@ -56,27 +61,34 @@ def train(
         )
         intake.can_omit = omitting_for(old)
         settings, known = plan.settings, Sightings(extended, intake.survey)
+        remaking = None
+        if old and rebuild:
+            from spamnb.training.rebuild import Rebuild
+
+            remaking = Rebuild(stack, old, settings, drop_missing=drop_missing, dry_run=dry_run)
         corpus = _read(stack, plan.mails(intake, known), settings, intake, old, None if dry_run else path)
         labels = corpus.labels if corpus else set()
         if corpus:
             from spamnb.training.suspects import hold_back_suspects
 
             hold_back_suspects(corpus, intake.survey, extended)
-        if old and rebuild:
+        if remaking:
             intake.survey.require_whole("The model was left as it was; rebuild it later")
         elif not (labels or known.count):
             intake.survey.require_whole()
         if not (labels or known.count or (extended and _merely_empty(plan.sources, intake))):
             raise (DataError if intake.survey.problems else MissingError)(_NOTHING_FOUND)
-        _refuse_misfits(plan, old, labels, losses, rebuild=rebuild)
+        if remaking and corpus:
+            labels = set(remaking.prepare(corpus, plan, intake.survey))
+        _refuse_misfits(extended, labels, losses)
         if dry_run:
             if extended and corpus:
                 _refuse_drift(extended, settings, corpus)
             return report
 
         report.known += known.count
-        database = extended or _new_model(stack, path, old, settings, classes_for(labels))
-        note_identities(old or database, is_new=not old)
+        database = remaking.start() if remaking else extended or _new_model(stack, path, settings, labels)
+        note_identities(database, is_new=not old)
         if losses:
             with database.writing():
                 write_summary(database, read_summary(database)._replace(losses=losses))
@@ -85,15 +97,15 @@ def train(
             or known.changed
             or (known.count and database.read(lambda: read_summary(database)).is_unsettled)
         ):
-            _learn(database, settings, corpus, report, known, intake)
+            _learn(database, settings, corpus, report, known, intake, remaking)
         with database.writing():
             lasting = [] if _are_corrections(plan.named, intake) else plan.named
             remember(database, lasting if extended else [*lasting, *plan.implied], plan.outdated)
             summary = read_summary(database)
         report.held_back = summary.held_back if known.count or report.learned.total() > 1 else 0
         report.held = dict(zip(summary.classes, summary.messages, strict=True))
-        if old and rebuild:
-            report.dropped = max(sum(old.read(lambda: read_summary(old)).messages) - sum(summary.messages), 0)
+        if remaking:
+            remaking.finish(report)
     return report
 
 
@@ -114,24 +126,16 @@ def _read(
     return stack.enter_context(Corpus(chain([first], mails), settings, intake, folder, formers=formers))
 
 
-def _refuse_misfits(
-    plan: Plan, old: Database | None, labels: set[str], losses: Losses | None, *, rebuild: bool
-) -> None:
+def _refuse_misfits(old: Database | None, labels: set[str], losses: Losses | None) -> None:
     """Refuses, before anything is written, the classes and the losses that the model could not take."""
     before = old.read(lambda: read_summary(old)) if old else None
     classes = classes_for(labels)
-    if before and not rebuild:
+    if before:
         classes = tuple(sorted(labels.union(before.classes)))
         if labels:
             from spamnb.training.reconcile import check_labels
 
             check_labels(before, labels)
-    elif before and not plan.named:  # only the user's choice may lose a whole class
-        for name, count in zip(before.classes, before.messages, strict=True):
-            if count and name not in labels:
-                raise DataError(
-                    f"the remembered mail no longer holds any {name}; name the mail to rebuild from"
-                )
     if losses:
         from spamnb.scoring.verdicts import loss_matrix
 
@@ -154,16 +158,11 @@ def _refuse_drift(database: Database, settings: Settings, corpus: "Corpus") -> N
                 refuse_drift(database.read(lambda: read_summary(database)))
 
 
-def _new_model(
-    stack: ExitStack, path: str, old: Database | None, settings: Settings, classes: tuple[str, ...]
-) -> Database:
+def _new_model(stack: ExitStack, path: str, settings: Settings, labels: set[str]) -> Database:
     from spamnb.store.models import create_model
-    from spamnb.training.rebuild import successor_of
 
-    if old:
-        return stack.enter_context(successor_of(old, settings, classes))
     with draft_of(path, replace=False) as draft:
-        create_model(draft, settings, classes)
+        create_model(draft, settings, classes_for(labels))
     return stack.enter_context(closing(Database(path)))
 
 
@@ -174,6 +173,7 @@ def _learn(
     report: TrainingReport,
     known: Sightings,
     intake: Intake,
+    remaking: "Rebuild | None",
 ) -> None:
     from spamnb.training.reconcile import Reconciler
 
@@ -182,6 +182,9 @@ def _learn(
         reconciler.learn([])
         return
     with intake.progress("learning", len(corpus)) as advance:
+        if remaking:
+            remaking.learn(reconciler, corpus, advance)
+            return
         for messages, to_come in corpus.mixed_chunks():
             reconciler.learn(messages, to_come)
             advance(len(messages))

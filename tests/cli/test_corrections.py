@@ -86,7 +86,7 @@ def test_forgetting_everything_leaves_no_token(trained):
     assert spamnb_json("classify", NEW[0])[0]["verdict"] == "unsure"
 
 
-def test_a_correction_made_during_a_rebuild_holds_from_the_next_run(trained):
+def test_a_correction_made_during_a_rebuild_holds(trained):
     @contextmanager
     def correcting_meanwhile(stage, total):
         if stage == "learning":
@@ -94,5 +94,4 @@ def test_a_correction_made_during_a_rebuild_holds_from_the_next_run(trained):
         yield lambda done: None
 
     train(None, rebuild=True, intake=Intake(progress=correcting_meanwhile))
-    spamnb("train")
     assert held() == {"ham": 89, "spam": 61}

@@ -70,7 +70,8 @@ def test_a_dry_run_refuses_what_the_run_refuses(maildir, tmp_path, dry_run):
         ([Source(new, "bills")], {}, "has the classes"),
         ([new], {}, "a message at a time"),
         ([tmp_path / "empty"], {"rebuild": True}, "found no message"),
-        ([], {"rebuild": True}, "no longer holds any spam"),
+        ([], {"rebuild": True}, "add --drop-missing"),
+        ([], {"rebuild": True, "drop_missing": True}, "no longer holds any spam"),
         ([], {"losses": {"a": {"a": 0, "b": 1}, "b": {"a": 1, "b": 0}}}, "loss"),
     ]:
         with pytest.raises(SpamnbError, match=cause):

@@ -112,9 +112,9 @@ def test_a_rebuild_from_memory_refuses_to_lose_a_source_or_a_class(maildir, tmp_
     junk.rename(tmp_path / "unmounted")
     assert b"caught is no longer there" in spamnb("train", "--rebuild", expect=66).stderr
     junk.mkdir()
-    assert b"no longer holds any spam" in spamnb("train", "--rebuild", expect=65).stderr
+    assert b"no longer holds any spam" in spamnb("train", "--rebuild", "--drop-missing", expect=65).stderr
     assert held() == {"ham": 90, "spam": 60}
-    assert b"60 messages fewer" in spamnb("train", "--rebuild", maildir).stderr
+    assert b"60 messages fewer" in spamnb("train", "--rebuild", "--drop-missing", maildir).stderr
 
 
 def test_a_label_given_to_a_subfolder_holds_when_only_its_parent_is_named(maildir):

@@ -1,0 +1,117 @@
+"""Carries messages from one model into another by their stored bags, without the mail."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from spamnb.bayes.bags import GROUPS_OF, Bags
+from spamnb.errors import TemporaryError
+from spamnb.settings import SPAM_CLASSES, Settings
+from spamnb.store.correspondents import Correspondents
+from spamnb.store.database import Database
+from spamnb.store.entries import Entry
+from spamnb.store.ledger import Ledger
+from spamnb.store.lexicon import Lexicon
+from spamnb.store.summary import read_summary, write_summary
+from spamnb.training.updating import Changes, Lesson, update
+
+_AT_ONCE = 10_000
+
+
+def obstacle_to(old: Settings, new: Settings) -> str | None:
+    """Why bags that were made with the old settings cannot serve the new ones, if so."""
+    if old.needs_all_mail:
+        return f"a model made with {old.needs_all_mail} keeps no tokens of single messages"
+    for name in ("stopwords", "stem", "features"):
+        is_narrower = name == "features" and GROUPS_OF[new.features] < GROUPS_OF[old.features]
+        if getattr(old, name) != getattr(new, name) and not is_narrower:
+            return f"{new.option(name)} needs their text"
+    return None
+
+
+def lessons_from(database: Database, entries: Sequence[Entry], settings: Settings) -> dict[bytes, Lesson]:
+    """Those of the messages whose stored bags can be made to suit the settings."""
+    stored = read_summary(database).settings
+    found = [(entry, bag) for entry, bag in zip(entries, Ledger(database).bags(entries), strict=True) if bag]
+    if not found or obstacle_to(stored, settings):
+        return {}
+    bags = Bags.unpack([bag for _, bag in found], counted=stored.counts_repeats)
+    bags = bags.first_groups(GROUPS_OF[settings.features])
+    if settings.counts_repeats != stored.counts_repeats:  # where repeats were not stored, once must do
+        bags = Bags(bags.tokens, np.ones_like(bags.tokens) if settings.counts_repeats else None, bags.sizes)
+    words = bags.first_groups(1)
+    spellings = Lexicon(database).spell(np.unique(words.tokens))
+    texts = (
+        b" ".join(filter(None, map(spellings.get, words.between(row, row + 1).tokens.tolist())))
+        for row in range(len(found))
+    )
+    return {
+        entry.identity: Lesson(entry._replace(weight=0, serial=0), bag, text)
+        for (entry, _), bag, text in zip(found, bags.pack(), texts, strict=True)
+    }
+
+
+def fits(classes: tuple[str, ...], label: str | None) -> bool:
+    """Labels for a spam filter and for a sorter into classes do not mix."""
+    return not label or (label in SPAM_CLASSES) == (classes == SPAM_CLASSES)
+
+
+def catch_up(snapshot: Database, source: Database, target: Database, *, may_lose: bool) -> None:
+    """Teaches the target what the source has been taught since its snapshot. All are in transactions."""
+    before, old, new = Ledger(snapshot), Ledger(source), Ledger(target)
+    earlier, summary, classes = read_summary(snapshot), read_summary(source), read_summary(target).classes
+    if summary.revision != earlier.revision:
+        _follow(source, target, _changed_labels(before, old), may_lose)
+    then, now = before.corrections(), old.corrections()
+    late = {key: now.get(key) for key in then.keys() | now.keys() if then.get(key) != now.get(key)}
+    new.set_corrections({key: it for key, it in late.items() if not it or fits(classes, it.label)})
+    new.remove_sources(location for location, *_ in set(before.sources()) - set(old.sources()))
+    new.add_sources(set(old.sources()) - set(before.sources()))
+    new.put_notes(old.notes())
+    Correspondents(target).add(Correspondents(source))
+    if summary.losses != earlier.losses and summary.classes == classes:
+        write_summary(target, read_summary(target)._replace(losses=summary.losses))
+
+
+def _follow(
+    source: Database, target: Database, changed: Mapping[bytes, Entry | None], may_lose: bool
+) -> None:
+    settings, classes = read_summary(target)[:2]
+    held = Ledger(target).find(list(changed))
+    changed = {key: it for key, it in changed.items() if _label(it) != _label(held.get(key))}
+    removed = [held[key] for key in changed if _label(held.get(key))]
+    wanted = [entry for entry in changed.values() if entry and entry.label and fits(classes, entry.label)]
+    bags = lessons_from(source, wanted, settings) | lessons_from(target, removed, settings)
+    # One that lies in a folder can wait for the next training.
+    lacking = [it for it in wanted if not (it.identity in bags or it.identity in held or it.filings)]
+    is_stuck = bool(settings.needs_all_mail and (wanted or removed))
+    if (is_stuck or any(entry.weight for entry in lacking)) and not may_lose:
+        raise TemporaryError(
+            "the model was taught something during the rebuild that the new settings cannot take over. "
+            "It was left as it is; try again, or add --drop-missing"
+        )
+    lessons = [
+        bags[entry.identity]._replace(entry=entry._replace(weight=0, serial=0))
+        for entry in sorted(wanted, key=lambda entry: entry.arrival)
+        if entry.identity in bags
+    ]
+    if (removed or lessons) and not is_stuck:
+        update(target, read_summary(target), Changes(removed, lessons), settling=True)
+
+
+def _changed_labels(then: Ledger, now: Ledger) -> dict[bytes, Entry | None]:
+    """How each message stands now, if its label is not what it was."""
+    changed: dict[bytes, Entry | None] = {}
+    for ledger in (then, now):
+        entries = ledger.entries()
+        while identities := [entry.identity for entry in islice(entries, _AT_ONCE)]:
+            old, new = then.find(identities), now.find(identities)
+            changed |= {
+                key: new.get(key) for key in identities if _label(old.get(key)) != _label(new.get(key))
+            }
+    return changed
+
+
+def _label(entry: Entry | None) -> str | None:
+    return entry.label if entry else None
