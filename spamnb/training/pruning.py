@@ -1,12 +1,19 @@
-"""Drops the tokens that are rare and out of use, as if no message had ever held them."""
+"""Drops the tokens that are rare and out of use, as if no message had ever held them.
+
+Every score depends on how the classes' totals stand to each other. So tokens go only in such numbers that
+each class loses the same share, and a message without a dropped token keeps its score.
+"""
 
 import time
 from collections.abc import Iterable
 
 import numpy as np
 
-from spamnb.bayes.arrays import Flags, find_sorted
-from spamnb.bayes.bags import HASH_BITS, Bags
+from spamnb.bayes.arrays import Flags, Floats, Ints, find_sorted
+from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
+from spamnb.bayes.bernoulli import Bernoulli
+from spamnb.bayes.multinomial import smoothed
+from spamnb.bayes.weighted.score import POOL_OF_GROUP, POOLS
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.results import Pruned
 from spamnb.settings import OLD_AFTER_DAYS, RECENT
@@ -14,11 +21,11 @@ from spamnb.store.database import Database
 from spamnb.store.entries import Entry
 from spamnb.store.ledger import Ledger
 from spamnb.store.lexicon import Lexicon
-from spamnb.store.models import NO_KEYS, load_for_change, save_totals
+from spamnb.store.models import NO_KEYS, load_for_change, model_of, save_totals
 from spamnb.store.summary import read_summary
 from spamnb.store.tokens import Records, TokenTable
 
-_SECONDS_A_DAY, _BAGS_AT_ONCE = 86_400, 1000
+_SECONDS_A_DAY, _BAGS_AT_ONCE, _LOTS = 86_400, 1000, 1 << 16
 
 
 def prune(database: Database, below: float, days: float | None, *, dry_run: bool) -> Pruned:
@@ -44,18 +51,23 @@ class _Pruner:
                 f"a model made with {option} cannot be pruned, since its counts depend on each other; "
                 "for a smaller one, use `spamnb train --rebuild --top-features K`"
             )
-        self._below = below * load_for_change(database, self._summary, NO_KEYS).unit
+        self._empty = load_for_change(database, self._summary, NO_KEYS)
+        self._below = below * self._empty.unit
         self._ledger = Ledger(database)
-        self._recent = self._recent_messages(days)
+        # Only a textbook model is pruned exactly as told, whatever that does to it.
+        is_careful = days is None or self._summary.settings.keeps_recent
+        self._recent = self._recent_messages(OLD_AFTER_DAYS if days is None else days, RECENT * is_careful)
+        self._pools = POOL_OF_GROUP * (self._summary.settings.method == "weighted")
+        self._shares = self._even_shares() if is_careful else np.ones((POOLS, len(self._summary.classes)))
 
     def count(self) -> Pruned:
-        return self._outcome(sum(int(self._stale(records).sum()) for records in self._table().records()))
+        return self._outcome(sum(int(self._doomed(records).sum()) for records in self._table().records()))
 
     def drop(self) -> Pruned:
         model = load_for_change(self._database, self._summary, NO_KEYS)
 
         def without_stale(records: Records) -> Records:
-            stale = self._stale(records)
+            stale = self._doomed(records)
             keys, counts = records["key"][stale], records["counts"][stale].T
             model.counts.retally(keys, counts, np.zeros_like(counts))
             Lexicon(self._database).remove(keys[keys < 1 << HASH_BITS])
@@ -69,19 +81,53 @@ class _Pruner:
             self._trim_bags()
         return pruned
 
-    def _recent_messages(self, days: float | None) -> list[Entry]:
+    def _recent_messages(self, days: float, least: int) -> list[Entry]:
+        """Some months may hold too few of a class to show what is in use, hence a least number."""
         ledger, classes = self._ledger, self._summary.classes
         # Counting from today would gut a model that has only old mail.
         _, newest = ledger.arrival_range(classes) or (0.0, 0.0)
-        cutoff = min(newest, time.time()) - (OLD_AFTER_DAYS if days is None else days) * _SECONDS_A_DAY
-        # Some months may hold too little of a class to show what is in use.
-        least = RECENT if days is None or self._summary.settings.keeps_recent else 0
+        cutoff = min(newest, time.time()) - days * _SECONDS_A_DAY
         return [
             entry
             for label in classes
             for rank, entry in enumerate(ledger.latest_kept(label))
             if rank < least or entry.arrival > cutoff or not entry.weight
         ]
+
+    def _even_shares(self) -> Floats:
+        """The shares of the stale tokens that may go, as (pools, the class that has most of a token)."""
+        classes = len(self._summary.classes)
+        losses = np.zeros((POOLS, classes, classes))  # what each of those heaps adds to each class's total
+        for records in self._table().records():
+            stale = records[self._stale(records)]
+            np.add.at(losses, self._heaps(stale), self._parts(stale).T)
+        totals = np.ones((classes, GROUPS))  # in Bernoulli's, which are logarithms, equal amounts must go
+        if self._summary.settings.method != "bernoulli":
+            totals = smoothed(
+                self._empty, NO_KEYS, self._empty.counts.table, np.equal.outer(self._pools, self._pools) * 1.0
+            )[1]
+        shares = np.zeros((POOLS, classes))
+        for pool, group in zip(*np.unique(self._pools, return_index=True), strict=True):
+            if np.linalg.matrix_rank(losses[pool]) == classes:
+                even = np.linalg.solve(losses[pool].T, totals[:, group])
+                shares[pool] = even / even.max() if even.min() > 0 else 0
+        return shares
+
+    def _parts(self, records: Records) -> Floats:
+        """What each token adds to the total of each class, as (classes, tokens)."""
+        model = model_of(self._summary, records["key"], records["counts"].T)
+        if isinstance(model, Bernoulli):
+            return -np.log1p(-np.minimum(model.probabilities(np.arange(len(records))), 1 - 1e-9))
+        smoothing = 0.0 if model.settings.m_estimate else model.settings.alpha * model.unit
+        return model.counts.table + smoothing
+
+    def _heaps(self, records: Records) -> tuple[Ints, Ints]:
+        return self._pools[records["key"] >> HASH_BITS], records["counts"].argmax(axis=1)
+
+    def _doomed(self, records: Records) -> Flags:
+        """A key's last bits are as good as a lot."""
+        is_drawn: Flags = records["key"] % _LOTS < self._shares[self._heaps(records)] * _LOTS
+        return self._stale(records) & is_drawn
 
     def _stale(self, records: Records) -> Flags:
         stale: Flags = records["counts"].sum(axis=1) < self._below
