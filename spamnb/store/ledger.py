@@ -53,13 +53,12 @@ class Ledger:
         )
         return list(self._entries(self._execute(query, label, recent)))
 
-    def latest_without_bag(self, label: str) -> tuple[float, int] | None:
-        """The arrival and serial of the latest message of a class that has no bag."""
+    def latest_without_bags(self, label: str, limit: int) -> list[tuple[float, int]]:
+        """The arrival and serial of the latest messages of a class that have no bags, newest first."""
         query = (
-            f"SELECT arrival, serial FROM ledger WHERE label = ? AND {_HAS_NO_BAG} {_LATEST_FIRST} LIMIT 1"
+            f"SELECT arrival, serial FROM ledger WHERE label = ? AND {_HAS_NO_BAG} {_LATEST_FIRST} LIMIT ?"
         )
-        found: tuple[float, int] | None = self._execute(query, label).fetchone()
-        return found
+        return list(self._execute(query, label, limit))
 
     def filings(self) -> Iterator[tuple[bytes, Iterator[tuple[int, int, int]]]]:
         """Each identity with its filings, unchecked for speed: a damaged one only has its entry looked up."""

@@ -119,7 +119,7 @@ class _Pruner:
         if isinstance(model, Bernoulli):
             return -np.log1p(-np.minimum(model.probabilities(np.arange(len(records))), 1 - 1e-9))
         smoothing = 0.0 if model.settings.m_estimate else model.settings.alpha * model.unit
-        return model.counts.table + smoothing
+        return np.add(model.counts.table, smoothing, dtype=np.float64)
 
     def _heaps(self, records: Records) -> tuple[Ints, Ints]:
         return self._pools[records["key"] >> HASH_BITS], records["counts"].argmax(axis=1)

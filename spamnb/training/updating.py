@@ -1,6 +1,7 @@
 """Takes messages out of a stored model and puts others in, within one transaction."""
 
 import time
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -13,6 +14,7 @@ from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
 from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted
 from spamnb.errors import UsageError
+from spamnb.settings import RECENT
 from spamnb.store.database import Database
 from spamnb.store.entries import Entry
 from spamnb.store.ledger import Ledger
@@ -22,6 +24,7 @@ from spamnb.store.summary import Summary
 from spamnb.store.tokens import TokenTable
 
 _TOKENS_SAVED_AT_ONCE = 500_000
+_KEPT_FOR_A_GAP = 3
 _EMPTY_BAG = bytes(8 * GROUPS)
 
 
@@ -136,13 +139,18 @@ def _with_kept(database: Database, summary: Summary, lessons: list[Lesson]) -> l
 
 
 def _unbroken(ledger: Ledger, summary: Summary, entries: list[Entry]) -> Ints:
-    """How many of each class's latest messages are all among these."""
+    """How many of each class's latest messages are among these, in a run with few gaps or none.
+
+    Gaps are left by mail that was deleted before its bag could be stored.
+    """
     counts = []
     for label in summary.classes:
-        own = [entry for entry in entries if entry.label == label]
-        if gap := ledger.latest_without_bag(label):
-            own = [entry for entry in own if (entry.arrival, entry.serial or np.inf) > gap]
-        counts.append(len(own))
+        own = sorted((entry.arrival, entry.serial or np.inf) for entry in entries if entry.label == label)
+        gaps = ledger.latest_without_bags(label, RECENT // _KEPT_FOR_A_GAP)
+        runs = [len(own) - bisect(own, gap) for gap in gaps]
+        runs += [len(own)] * (len(gaps) < RECENT // _KEPT_FOR_A_GAP)
+        best = runs[int(np.argmax(np.minimum(runs, RECENT) - _KEPT_FOR_A_GAP * np.arange(len(runs))))]
+        counts.append(best)
     return np.array(counts)
 
 

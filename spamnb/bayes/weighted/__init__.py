@@ -23,8 +23,8 @@ from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
 MOST_WEIGHED_AGAIN = 5000
 # Single messages may change a class by this share of its weight before all is weighed again.
 MOST_DRIFT = 0.15
-# A calibration from an earlier release stays until so many of each class's latest messages are kept.
-_ENOUGH_TO_REPLACE = 200
+# What an earlier release weighed and calibrated stays until so many of the latest messages are kept.
+_ENOUGH_TO_REPLACE = 400
 
 
 class Weighted(Model):
@@ -71,6 +71,12 @@ class Weighted(Model):
 
         unbroken is how many of each class's latest messages are all among them.
         """
+        if self._keeps_inheritance(lessons, unbroken):
+            new, weights = np.flatnonzero(weights == 0), weights.copy()
+            weights[new] = self._add(lessons.take(new))
+            self._mass, self._drift = self._by_class(lessons.labels, weights), np.zeros_like(self._drift)
+            return weights
+        self._is_inherited = False
         if weights.any():
             added = weights.nonzero()[0]
             self.counts.add(lessons.bags.take(added), lessons.labels[added], -weights[added])
@@ -118,10 +124,19 @@ class Weighted(Model):
     def _add(self, lessons: Lessons) -> Ints:
         these = np.bincount(lessons.labels, minlength=len(self.classes))
         weighing = weigh(self, lessons, dealt_out(lessons.labels, these, these))
-        if len(lessons.labels) >= RECENT:  # part of a long run, which may be cut short before relearn()
+        # Part of a long run, which may be cut short before relearn().
+        if len(lessons.labels) >= RECENT and not self._is_inherited:
             self._calibrate(lessons, weighing, these)
         self._note_drift(lessons.labels, weighing.weights)
         return weighing.weights
+
+    def _keeps_inheritance(self, lessons: Lessons, unbroken: Ints) -> bool:
+        """An earlier release kept only messages with weight, which are too unusual to calibrate by."""
+        if not self._is_inherited:
+            return False
+        fair = latest(lessons.labels, unbroken) & (lessons.credences != Credence.CORRECTED)
+        kept, half = self._by_class(lessons.labels, fair), self.counts.totals.messages // 2
+        return bool((kept < np.minimum(half, FEW)).any() or kept.sum() < min(half.sum(), _ENOUGH_TO_REPLACE))
 
     def _calibrate(self, lessons: Lessons, weighing: Weighing, unbroken: Ints) -> None:
         labels = lessons.labels
@@ -130,10 +145,6 @@ class Weighted(Model):
         fair = recent & (lessons.credences != Credence.CORRECTED)
         sample = fair | (recent & (self._by_class(labels, fair) < FEW)[labels])
         messages = self.counts.totals.messages
-        enough = np.minimum(messages // 2, _ENOUGH_TO_REPLACE)
-        self._is_inherited &= bool((self._by_class(labels, fair) < enough).any())
-        if self._is_inherited:
-            return
         labels, noise, arrivals = labels[sample], weighing.noise[sample], lessons.arrivals[sample]
         mix, trust = (messages + 1).astype(np.float64), 1.0
         if self.classes == SPAM_CLASSES and messages.all():
