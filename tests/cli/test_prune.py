@@ -10,6 +10,7 @@ from tests.store.models import (
     EVERY_METHOD,
     HAM_FILES,
     MAILDIR,
+    SPAM_FILES,
     audited,
     exported,
     letter,
@@ -105,6 +106,17 @@ def test_the_latest_bags_and_all_their_counts_stay_whole(model, monkeypatch, day
         opened.forget(HAM_FILES[0].read_bytes())  # weighs all again
         assert not opened.prune(days=days, below=0.01, dry_run=True).dropped
     audited(model)
+
+
+@pytest.mark.parametrize("settings", EVERY_METHOD)
+def test_by_default_recent_mail_keeps_its_scores(model, monkeypatch, settings):
+    keep_recent(monkeypatch, 15)
+    monkeypatch.setattr(pruning, "OLD_AFTER_DAYS", 30)
+    recent = [file.read_bytes() for file in (*HAM_FILES[-15:], *SPAM_FILES[-15:])]
+    with Filter.open(trained(model, **settings)) as opened:
+        before = [verdict.score for verdict in opened.classify_many(recent)]
+        assert opened.prune().dropped > 100
+        assert [verdict.score for verdict in opened.classify_many(recent)] == pytest.approx(before, rel=0.02)
 
 
 def test_a_dry_run_changes_nothing(model):

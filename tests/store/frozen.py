@@ -1,16 +1,18 @@
-"""Freezes a small model of today's format, for every later release to open: python -m tests.store.frozen
+"""Freezes a small model and its export, for every later release to open: python -m tests.store.frozen
 
-Run it once for each new format. The files of a released format are never written again.
+Run it when the format changes, and with --release before the format is released, which pins its scores too.
+The files of a released format are never written again.
 """
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from spamnb.filter import Filter
 from spamnb.store.schema import FORMAT_VERSION
-from tests.store.models import HAM_FILES, SPAM_FILES, scores
+from tests.store.models import HAM_FILES, SPAM_FILES, exported, scores
 
 FOLDER = Path(__file__).with_name("formats")
 LESSONS = [("ham", file) for file in HAM_FILES[:6]] + [("spam", file) for file in SPAM_FILES[:6]]
@@ -24,7 +26,8 @@ def freeze(path):
         model.notebook("frozen")["note"] = "kept"
         model.database.compact()
         words = {word.word: word.counts for word in model.telling_words(3)}
-        return {"scores": scores(path), "vocabulary": sum(model.summary.vocabulary), "words": words}
+        expected = {"vocabulary": sum(model.summary.vocabulary), "words": words}
+    return expected | {"scores": scores(path)} if "--release" in sys.argv else expected
 
 
 if __name__ == "__main__":
@@ -32,4 +35,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         expected = freeze(made := Path(scratch, "model"))
         shutil.copyfile(made, FOLDER / f"{FORMAT_VERSION}.model")
+        (FOLDER / f"{FORMAT_VERSION}.jsonl").write_text(exported(made))
     (FOLDER / f"{FORMAT_VERSION}.json").write_text(json.dumps(expected, indent=2) + "\n")

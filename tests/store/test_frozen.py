@@ -5,33 +5,95 @@ import shutil
 
 import pytest
 
+from spamnb.features import FEATURE_VERSION
 from spamnb.filter import Filter
+from spamnb.store import ledger
+from spamnb.store.importing import import_model
+from spamnb.store.migration import USABLE_FEATURE_VERSIONS
 from spamnb.store.schema import FORMAT_VERSION
 from tests.store.frozen import FOLDER, LESSONS
-from tests.store.models import audited, scores
+from tests.store.models import HAM_FILES, SPAM_FILES, audited, exported, scores, trained
 from tests.support import ROOT
 
+FORMATS = range(1, FORMAT_VERSION + 1)
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+
+@pytest.fixture(params=[f"{number}.{kind}" for number in FORMATS for kind in ("model", "jsonl")])
 def frozen(request, tmp_path):
-    path = shutil.copyfile(FOLDER / f"{request.param}.model", tmp_path / "model")
-    return path, json.loads((FOLDER / f"{request.param}.json").read_text())
+    stored, path = FOLDER / request.param, tmp_path / "model"
+    if stored.suffix == ".model":
+        shutil.copyfile(stored, path)
+    else:
+        with stored.open() as text:
+            import_model(text, stored.name, str(path))
+    return path, json.loads(stored.with_suffix(".json").read_text())
+
+
+@pytest.fixture
+def oldest(tmp_path):
+    return shutil.copyfile(FOLDER / "1.model", tmp_path / "oldest")
+
+
+def state(path):
+    with Filter.open(path) as model:
+        return model.summary.sums
 
 
 def test_a_model_of_every_format_holds_and_scores_what_it_did(frozen):
     path, expected = frozen
     assert len(audited(path)) == len(LESSONS)
-    assert scores(path) == pytest.approx(expected["scores"], rel=1e-9)
+    ham, spam = scores(path)
+    assert ham < spam
+    if "scores" in expected:  # its format is released
+        assert [ham, spam] == pytest.approx(expected["scores"], rel=1e-9)
     with Filter.open(path) as model:
         assert sum(model.summary.vocabulary) == expected["vocabulary"]
         assert {word.word: word.counts for word in model.look_up(*expected["words"])} == expected["words"]
         assert dict(model.notebook("frozen")) == {"note": "kept"}
+        assert len(model.corrections()) == len(LESSONS)
 
 
 def test_a_model_of_every_format_recognises_and_forgets_its_messages(frozen):
     with Filter.open(frozen[0]) as model:
         assert all(model.forget(file.read_bytes()) for _, file in LESSONS)
         assert not any(model.summary.vocabulary)
+
+
+@pytest.mark.parametrize("number", FORMATS)
+def test_a_model_and_its_export_come_out_the_same(number, tmp_path):
+    with (FOLDER / f"{number}.jsonl").open() as text:
+        import_model(text, "export", imported := str(tmp_path / "imported"))
+    assert exported(imported) == exported(shutil.copyfile(FOLDER / f"{number}.model", tmp_path / "model"))
+
+
+def test_reading_leaves_an_old_model_alone_and_the_first_change_loses_nothing(oldest, monkeypatch):
+    monkeypatch.setattr(ledger, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(ledger, "_BAG_BYTES_AT_ONCE", 5000)
+    before = exported(oldest), scores(oldest)
+    assert oldest.read_bytes() == (FOLDER / "1.model").read_bytes()
+    with Filter.open(oldest) as model:
+        model.notebook("frozen")["note"] = "kept"
+    assert int.from_bytes(oldest.read_bytes()[60:64]) == FORMAT_VERSION
+    assert (exported(oldest), scores(oldest)) == before and all(state(oldest)["mass"])
+
+
+def test_an_old_calibration_stays_until_the_mail_has_been_read_again(oldest):
+    before = state(oldest)["slopes"]
+    with Filter.open(oldest) as model:
+        for file in [*HAM_FILES[6:16], *SPAM_FILES[6:16]]:
+            model.learn(file.read_bytes(), "ham" if file in HAM_FILES else "spam")
+    assert state(oldest)["slopes"] == before
+    assert len(audited(trained(oldest))) == 150 and state(oldest)["slopes"] != before
+
+
+def test_a_rebuild_leaves_a_backup_that_the_old_release_can_open(oldest):
+    trained(oldest, rebuild=True)
+    backup = oldest.with_name("oldest.before-rebuild")
+    assert int.from_bytes(backup.read_bytes()[60:64]) == 1 and len(audited(backup)) == len(LESSONS)
+
+
+def test_a_new_feature_version_must_say_which_older_ones_it_can_use():
+    assert tuple(range(1, FEATURE_VERSION + 1)) == USABLE_FEATURE_VERSIONS
 
 
 def test_a_frozen_model_names_no_path(frozen):
