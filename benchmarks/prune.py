@@ -52,7 +52,7 @@ def measure(maildir, options, folder):
 
 def teach(path, copies):
     with Filter.open(path) as model:
-        Reconciler(model.database, model.summary.settings, TrainingReport()).learn([[it] for it in copies])
+        Reconciler(model.file, model.summary.settings, TrainingReport()).learn([[it] for it in copies])
 
 
 def figures(tests, verdicts, usual):

@@ -19,11 +19,8 @@ from spamnb.results import Corrected, Learned, Pruned, Verdict, Word
 from spamnb.scoring.scorer import Judge, Result, Scorer, judges_every_view, needs_claims, verdicts_of
 from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import RARE_BELOW, SPAM_CLASSES, Settings, check_amount, check_label
-from spamnb.store.database import Database
-from spamnb.store.files import draft_of, model_path
-from spamnb.store.ledger import Ledger
-from spamnb.store.models import create_model
-from spamnb.store.notebook import Notebook
+from spamnb.store.files import model_path
+from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Losses, Summary
 from spamnb.training.report import TrainingReport
 
@@ -33,9 +30,9 @@ __all__ = ["Corrected", "Filter", "Learned", "Pruned", "Verdict", "Word"]
 class Filter:
     """A model file. It always sees the latest training, whoever did it. Use it from one thread."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self._scorer = Scorer(database)
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self._scorer = Scorer(file)
         self._scorer.summary()
 
     @classmethod
@@ -44,14 +41,13 @@ class Filter:
         found = model_path(model)
         if create and not os.path.exists(found):
             check_language(chosen := Settings().changed(settings))
-            with draft_of(found, replace=False) as draft:
-                create_model(draft, chosen, SPAM_CLASSES)
-        database = Database(found)
+            ModelFile.create(found, chosen, SPAM_CLASSES)
+        file = ModelFile(found)
         try:
-            opened = cls(database)
+            opened = cls(file)
             opened.summary.settings.refuse_conflicts(settings)
         except BaseException:
-            database.close()
+            file.close()
             raise
         return opened
 
@@ -62,11 +58,11 @@ class Filter:
         self.close()
 
     def close(self) -> None:
-        self.database.close()
+        self.file.close()
 
     @property
     def path(self) -> str:
-        return self.database.path
+        return self.file.path
 
     @property
     def summary(self) -> Summary:
@@ -155,7 +151,7 @@ class Filter:
         settings, report = self.summary.settings, TrainingReport()
         mail = Mail("-", label, "-", len(message), None, time.time(), alone=True, forwarded=forwarded)
         copies = with_bags(read_copies(mail, parse(message), Reading(settings)), settings)
-        Reconciler(self.database, settings, report).learn([[copy] for copy in copies])
+        Reconciler(self.file, settings, report).learn([[copy] for copy in copies])
         return report.changed
 
     def forget(self, message: bytes, *, forwarded: bool = False) -> bool:
@@ -164,7 +160,7 @@ class Filter:
 
         outer = parse(message_bytes(message))
         named = [(identities_of(original, outer), True) for original in originals_in(outer, forwarded)]
-        return bool(forget_messages(self.database, named))
+        return bool(forget_messages(self.file, named))
 
     def forget_all(
         self, locations: Sequence[Path], *, forwarded: bool = False, intake: Intake | None = None
@@ -175,15 +171,15 @@ class Filter:
 
         intake = intake or Intake()
         places = [source.location for source in sources_of(locations, "locations")]
-        batches = intake.read(read_identities, mail_to_forget(places, self.database, intake, forwarded))
+        batches = intake.read(read_identities, mail_to_forget(places, self.file, intake, forwarded))
         named = [pair for batch in batches for pair in batch]
-        forgotten = forget_messages(self.database, named)
-        forget_sources(places, self.database)
+        forgotten = forget_messages(self.file, named)
+        forget_sources(places, self.file)
         return forgotten, len({identities[0] for identities, _ in named})
 
     def learned(self, *identities: bytes) -> Learned | None:
         """What the model holds for the message that has these identities."""
-        ledger = Ledger(self.database)
+        ledger = self.file.ledger
 
         def look_up() -> Learned | None:
             if correction := next(filter(None, map(ledger.corrections(identities).get, identities)), None):
@@ -191,14 +187,14 @@ class Filter:
             labels = (entry.label for entry in ledger.find(identities).values() if entry.label)
             return next((Learned(label, corrected=False) for label in labels), None)
 
-        return self.database.read(look_up)
+        return self.file.read(look_up)
 
     def corrections(self, locations: Sequence[Path] = (), *, intake: Intake | None = None) -> list[Corrected]:
         """The user's corrections, oldest first: all, or those of the mail at some locations."""
         from spamnb.training.corrections import list_corrections
 
         places = [source.location for source in sources_of(locations, "locations")]
-        return list_corrections(self.database, places, intake or Intake())
+        return list_corrections(self.file, places, intake or Intake())
 
     def drop_corrections(self, corrections: Sequence[Corrected]) -> int:
         """Let their folders decide again, at the next training. Gives how many were dropped."""
@@ -208,20 +204,20 @@ class Filter:
             isinstance(corrections, list | tuple) and all(isinstance(it, Corrected) for it in corrections)
         ):
             raise UsageError("drop_corrections() needs a list of some of what corrections() gave")
-        return drop_corrections(self.database, [correction.id for correction in corrections])
+        return drop_corrections(self.file, [correction.id for correction in corrections])
 
     def telling_words(self, top: int = 20) -> list[Word]:
         """The words that speak most for each class: class by class, strongest first."""
         from spamnb.scoring.vocabulary import most_telling
 
         check_amount("top", top, whole=True)
-        return self.database.read(lambda: most_telling(self.database, top))
+        return self.file.read(lambda: most_telling(self.file, top))
 
     def look_up(self, *texts: str) -> list[Word]:
         """What the model holds for each word of the texts, read as it reads mail."""
         from spamnb.scoring.vocabulary import look_up
 
-        return self.database.read(lambda: look_up(self.database, texts))
+        return self.file.read(lambda: look_up(self.file, texts))
 
     def prune(self, *, below: float = RARE_BELOW, days: float | None = None, dry_run: bool = False) -> Pruned:
         """Drop the tokens that count for less than `below`, unless its latest mail holds them."""
@@ -229,16 +225,14 @@ class Filter:
 
         check_amount("below", below)
         check_amount("days", 0 if days is None else days)
-        return prune(self.database, below, days, dry_run=dry_run)
+        return prune(self.file, below, days, dry_run=dry_run)
 
     def export(self, file: TextIO) -> None:
         """Write the whole model as text, which spamnb.store.importing.import_model reads."""
-        from spamnb.store.exporting import export_lines
-
         if not hasattr(file, "writelines"):
             raise UsageError(f"export() needs an open text file, not {type(file).__name__}")
-        file.writelines(export_lines(self.database))
+        file.writelines(self.file.export_lines())
 
     def notebook(self, name: str) -> MutableMapping[str, str]:
         """Durable notes inside the model file, which a rebuild keeps."""
-        return Notebook(self.database, name)
+        return self.file.notebook(name)

@@ -1,10 +1,13 @@
 """Array steps that numpy lacks, or does too slowly for millions of hashed keys."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Records = NDArray[Any]  # with named fields
 Flags = NDArray[np.bool_]
 
 _PIECE = 1 << 19
@@ -86,3 +89,12 @@ def find_sorted(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     at = right.searchsorted(left)
     shared = (right.take(at, mode="clip") == left).nonzero()[0]
     return shared, at[shared]
+
+
+def counts_among(keys: Ints, stored_keys: Ints, stored_counts: Ints) -> Ints:
+    """The counts of sorted keys, shaped (columns, keys) as the stored ones are; zero for those not stored."""
+    counts = np.zeros((len(stored_counts), len(keys)), np.int64)
+    wanted, found = find_sorted(keys, stored_keys)
+    for column, stored in zip(counts, stored_counts, strict=True):
+        column[wanted] = stored[found]
+    return counts

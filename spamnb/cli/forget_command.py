@@ -26,9 +26,9 @@ def command(mail: tuple[str, ...], owner: Owner, forwarded: bool, as_json: bool,
       spamnb forget ~/Maildir/.Forwarded
     """
     with owner.forgetting() as model:
-        before = set(remembered(model.database))
+        before = set(remembered(model.file))
         forgotten, found = model.forget_all(mail, forwarded=forwarded, intake=intake)
-        after = set(remembered(model.database))
+        after = set(remembered(model.file))
     dropped = {source.location for source in before ^ after}
     require_mail(found or len(dropped), intake)
     if dropped:

@@ -1,6 +1,5 @@
 import os
 import time
-from contextlib import closing
 from typing import Any
 
 import click
@@ -9,11 +8,9 @@ from spamnb.cli.options import json_option
 from spamnb.cli.tables import write_json, write_table
 from spamnb.cli.users import Owner, owner_options
 from spamnb.errors import SpamnbError
-from spamnb.store.database import Database
 from spamnb.store.files import model_path as find_model
-from spamnb.store.ledger import Ledger
+from spamnb.store.model_file import ModelFile
 from spamnb.store.schema import FORMAT_VERSION
-from spamnb.store.summary import read_summary
 from spamnb.text import plural
 
 _MOST_SOURCES_SHOWN = 10
@@ -31,13 +28,13 @@ def command(owner: Owner, as_json: bool) -> None:
     """Show what the model holds, and whether it is still learning."""
     shared = find_model(owner.model_path)
     path, standing = _standing(owner, shared) if owner.user else (shared, {})
-    with closing(Database(path)) as database:
-        ledger = Ledger(database)
-        summary, sources, arrivals, corrections = database.read(
+    with ModelFile(path) as file:
+        ledger = file.ledger
+        summary, sources, arrivals, corrections = file.read(
             lambda: (
-                read_summary(database),
+                file.summary(),
                 ledger.sources(),
-                ledger.arrival_range(read_summary(database).classes),
+                ledger.arrival_range(file.summary().classes),
                 len(ledger.corrections()),
             )
         )

@@ -110,7 +110,7 @@ class Models:
         model = self._open(own)
         try:
             if not is_established(model.summary) and self._can_bear_layers():
-                mark_as_layer(model.database)
+                mark_as_layer(model.file)
         except BaseException:
             model.close()
             raise
@@ -134,7 +134,7 @@ class Models:
         report = train(path, sources, **settings, **options)
         if not options.get("dry_run"):
             with self._open(path) as model:
-                mark_as_layer(model.database)
+                mark_as_layer(model.file)
         return report
 
     def check_shared(self) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from spamnb.bayes import empty_model
-from spamnb.bayes.arrays import Floats, Ints, bounds_of, find_sorted
+from spamnb.bayes.arrays import Floats, Ints, bounds_of, counts_among, find_sorted
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import Lessons
@@ -17,7 +17,6 @@ from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted, latest
 from spamnb.evaluation.dataset import Dataset, in_blocks
 from spamnb.scoring.scorer import worst_views
 from spamnb.store.models import NO_KEYS, stored_columns
-from spamnb.store.tokens import counts_among
 
 
 class Learner:

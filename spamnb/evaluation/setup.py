@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
 from spamnb.batch.intake import Intake
 from spamnb.errors import DataError, MissingError
 from spamnb.mailboxes import Source
 from spamnb.settings import Settings
-from spamnb.store.database import Database
 from spamnb.store.entries import Correction
 from spamnb.store.files import model_path
-from spamnb.store.ledger import Ledger
-from spamnb.store.summary import Losses, read_summary
+from spamnb.store.model_file import ModelFile
+from spamnb.store.summary import Losses
 from spamnb.training.plan import remembered_sources, with_remembered_labels
 
 
@@ -36,18 +34,18 @@ def set_up(
     if sources:
         if os.path.exists(path):
             try:
-                with closing(Database(path)) as database:
-                    sources = with_remembered_labels(sources, database)
+                with ModelFile(path) as file:
+                    sources = with_remembered_labels(sources, file)
             except DataError as error:
                 intake.survey.report("the labels that the model remembers", str(error))
         return Setup(sources, Settings().changed(changes), losses)
     if not os.path.exists(path):
         raise MissingError(f"no model at {path}; name some mail, or run `spamnb train` first")
-    with closing(Database(path)) as database:
-        summary = database.read(lambda: read_summary(database))
+    with ModelFile(path) as file:
+        summary = file.summary()
         return Setup(
-            remembered_sources(database, intake),
+            remembered_sources(file, intake),
             summary.settings.changed(changes),
             losses or summary.losses,
-            database.read(Ledger(database).corrections),
+            file.read(file.ledger.corrections),
         )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spamnb.bayes.arrays import Ints
+from spamnb.bayes.arrays import Ints, counts_among
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.decision import cost_of
 from spamnb.bayes.layers import add_layer, faded, insist
@@ -14,9 +14,7 @@ from spamnb.errors import DataError
 from spamnb.scoring.stored import Stored, is_established, unfit_for_layers
 from spamnb.scoring.verdicts import loss_matrix
 from spamnb.settings import SPAM_CLASSES, Credence
-from spamnb.store.ledger import Ledger
-from spamnb.store.models import NO_KEYS, load_for_change, model_of
-from spamnb.store.tokens import counts_among
+from spamnb.store.models import NO_KEYS, model_of
 
 MOST_INSISTED_ON = 200
 
@@ -27,7 +25,7 @@ def layered(own: Stored, shared: Stored) -> "Layered | None":
     if is_established(own.summary) and (cause or own.summary.settings != shared.summary.settings):
         return None
     if cause and own.is_layer:
-        raise DataError(f"{own.database.path} cannot lie on top of the model {shared.database.path}: {cause}")
+        raise DataError(f"{own.file.path} cannot lie on top of the model {shared.file.path}: {cause}")
     return None if cause or not own.summary.filters_spam else Layered(own, shared)
 
 
@@ -37,11 +35,11 @@ class Layered:
     def __init__(self, own: Stored, shared: Stored) -> None:
         self._own_summary, self._shared_summary, self._shared = own.summary, shared.summary, shared
         self.summary = shared.summary._replace(losses=own.summary.losses or shared.summary.losses)
-        self.trusting = [own.database, *shared.trusting] if shared.trusting else own.trusting
+        self.trusting = [own.file, *shared.trusting] if shared.trusting else own.trusting
         stored, (corrected, labels) = own.load_all(), _latest_corrections(own)
         self._keys = keys = np.union1d(stored[0], corrected.tokens)
         below = shared.columns(keys)
-        model = load_for_change(shared.database, shared.summary, NO_KEYS).over(keys, below)
+        model = shared.file.load_for_change(shared.summary, NO_KEYS).over(keys, below)
         self._heeded = add_layer(model, model_of(own.summary, keys, counts_among(keys, *stored)))
         if isinstance(model, Weighted):
             threshold = math.log(cost_of(loss_matrix(self.summary.losses, SPAM_CLASSES)))
@@ -59,7 +57,7 @@ class Layered:
 
 
 def _latest_corrections(own: Stored) -> tuple[Bags, Ints]:
-    ledger = Ledger(own.database)
+    ledger = own.file.ledger
     entries = ledger.find(list(ledger.corrections())).values()
     meant = [entry for entry in entries if entry.label and entry.credence >= Credence.MOVED]
     meant = sorted(meant, key=lambda entry: entry.serial)[-MOST_INSISTED_ON:]

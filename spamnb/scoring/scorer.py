@@ -17,7 +17,7 @@ from spamnb.results import Evidence, Share, Terms, Verdict
 from spamnb.scoring.stored import Stored, is_established
 from spamnb.scoring.verdicts import decide, loss_matrix
 from spamnb.settings import SPAM_CLASSES, Settings
-from spamnb.store.database import Database
+from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Losses, Summary
 
 if TYPE_CHECKING:
@@ -32,27 +32,27 @@ class Judge(Protocol):
     """What gives the verdicts at one moment: a model, or a user's on top of the shared one."""
 
     summary: Summary
-    trusting: list[Database]  # those that know whom the user wrote to
+    trusting: list[ModelFile]  # those that know whom the user wrote to
 
     def model_for(self, keys: Ints) -> Model: ...
 
 
 class Scorer:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, file: ModelFile) -> None:
         self.shared: Callable[[], Scorer] | None = None  # for a user's model
-        self._stored = Stored(database)
+        self._stored = Stored(file)
         self._layered: Layered | None = None
         self._judge: Judge | None = None
 
     def summary(self) -> Summary:
         """That of its own file."""
-        return self._stored.database.read(self._stored.refresh).summary
+        return self._stored.file.read(self._stored.refresh).summary
 
     def now(self, use: Callable[[Judge], Result]) -> Result:
         """Within one transaction of each file, which further calls from `use` share."""
         if self._judge:
             return use(self._judge)
-        return self._stored.database.read(lambda: self._with_judge(use))
+        return self._stored.file.read(lambda: self._with_judge(use))
 
     def _with_judge(self, use: Callable[[Judge], Result]) -> Result:
         def using(judge: Judge) -> Result:
@@ -66,7 +66,7 @@ class Scorer:
         if self.shared and (own.is_layer or not is_established(own.summary)):
             try:
                 shared = self.shared()._stored
-                return shared.database.read(lambda: using(self._on_top_of(shared.refresh())))
+                return shared.file.read(lambda: using(self._on_top_of(shared.refresh())))
             except MissingError:
                 if own.is_layer:
                     raise

@@ -1,14 +1,11 @@
 """A model file as it stands now, and as much of it in memory as pays."""
 
-from spamnb.bayes.arrays import Ints
+from spamnb.bayes.arrays import Ints, counts_among
 from spamnb.bayes.model import Model
 from spamnb.bayes.weighted.caution import FEW
-from spamnb.store.correspondents import Correspondents
-from spamnb.store.database import Database
+from spamnb.store.model_file import ModelFile
 from spamnb.store.models import NO_KEYS, model_of
-from spamnb.store.notebook import Notebook
-from spamnb.store.summary import Summary, read_summary, write_summary
-from spamnb.store.tokens import TokenTable, counts_among
+from spamnb.store.summary import Summary
 
 _MOST_TOKENS_IN_MEMORY = 20_000_000
 _NOTEBOOK, _NOTE = "layer", "over"
@@ -17,20 +14,20 @@ _NOTEBOOK, _NOTE = "layer", "over"
 class Stored:
     """Reads only the buckets that it needs, until that has cost as much as reading them all.
 
-    Use it within a transaction of the database, and refresh() first.
+    Use it within a transaction of the file, and refresh() first.
     """
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
         self._stamp = b""
 
     def refresh(self) -> "Stored":
-        database = self.database
-        if (stamp := database.get("summary")) != self._stamp:
-            self.summary = summary = read_summary(database)
-            self.is_layer = _NOTE in Notebook(database, _NOTEBOOK)
-            self.trusting = [database] if Correspondents(database).exist() else []
-            self._table = TokenTable(database, summary.width)
+        file = self.file
+        if (stamp := file.stamp()) != self._stamp:
+            self.summary = summary = file.summary()
+            self.is_layer = _NOTE in file.notebook(_NOTEBOOK)
+            self.trusting = [file] if file.correspondents.exist() else []
+            self._table = file.tokens(summary)
             self._model = model_of(summary, NO_KEYS, self._table.load(NO_KEYS))
             self._keys_fetched = 0
             self._whole: tuple[Ints, Ints] | None = None
@@ -65,9 +62,9 @@ def unfit_for_layers(shared: Summary) -> str | None:
     return shared.settings.needs_all_mail and f"it was made with {shared.settings.needs_all_mail}"
 
 
-def mark_as_layer(database: Database) -> None:
+def mark_as_layer(file: ModelFile) -> None:
     """From now on it stays on top of the shared model, however much it learns."""
-    if _NOTE not in (notes := Notebook(database, _NOTEBOOK)):
+    if _NOTE not in (notes := file.notebook(_NOTEBOOK)):
         notes[_NOTE] = "shared"
-        with database.writing():  # so that those who have it open look again
-            write_summary(database, read_summary(database))
+        with file.writing():  # so that those who have it open look again
+            file.save_summary(file.summary())

@@ -10,9 +10,8 @@ from spamnb.bayes.decision import cost_of
 from spamnb.message.correspondence import DIGEST_BYTES, Role
 from spamnb.results import Evidence, Share, Verdict
 from spamnb.settings import HAM, SPAM
-from spamnb.store.correspondents import Correspondents, Fact
-from spamnb.store.database import Database
-from spamnb.store.ledger import Ledger
+from spamnb.store.correspondents import Fact
+from spamnb.store.model_file import ModelFile
 
 # Each is both a pool and, with a prefix, its one token.
 CORRESPONDENT, ANSWER = "correspondent", "answer"
@@ -24,14 +23,14 @@ class Trust(NamedTuple):
     is_spam: Callable[[bytes], bool]  # whether the message with this identity stands as spam now
 
     @classmethod
-    def stored_in(cls, database: Database) -> "Trust":
-        ledger = Ledger(database)
+    def stored_in(cls, file: ModelFile) -> "Trust":
+        ledger = file.ledger
 
         def is_spam(identity: bytes) -> bool:
             known = ledger.corrections([identity]).get(identity) or ledger.find([identity]).get(identity)
             return known is not None and known.label == SPAM
 
-        return cls(Correspondents(database).find, is_spam)
+        return cls(file.correspondents.find, is_spam)
 
     @classmethod
     def of_all(cls, trusts: Sequence["Trust"]) -> "Trust":
@@ -77,10 +76,10 @@ def highest_score(losses: Floats) -> float:
 
 
 def with_trust(
-    databases: Sequence[Database], verdicts: list[Verdict], batch: BatchBags, losses: Floats
+    files: Sequence[ModelFile], verdicts: list[Verdict], batch: BatchBags, losses: Floats
 ) -> list[Verdict]:
     """Within a transaction. Lowers the score of each trusted message that needs it."""
-    trust, highest = Trust.of_all(list(map(Trust.stored_in, databases))), highest_score(losses)
+    trust, highest = Trust.of_all(list(map(Trust.stored_in, files))), highest_score(losses)
     return [
         _lowered(verdict, highest, reason, bool(batch.spellings))
         if verdict.score > highest and (reason := trust.reason(heading.claims))

@@ -11,17 +11,15 @@ from spamnb.features.language import word_reducer
 from spamnb.features.normalise import normalise
 from spamnb.features.words import PLAIN, Words
 from spamnb.results import Word
-from spamnb.store.database import Database
-from spamnb.store.lexicon import Lexicon
+from spamnb.store.model_file import ModelFile
 from spamnb.store.models import NO_KEYS, model_of
-from spamnb.store.summary import Summary, read_summary
-from spamnb.store.tokens import TokenTable
+from spamnb.store.summary import Summary
 
 
-def most_telling(database: Database, top: int) -> list[Word]:
-    summary = read_summary(database)
+def most_telling(file: ModelFile, top: int) -> list[Word]:
+    summary = file.summary()
     keys, columns = NO_KEYS, np.empty((summary.width, 0), np.int64)
-    for records in TokenTable(database, summary.width).records():
+    for records in file.tokens(summary).records():
         words = records[records["key"] >> HASH_BITS == Group.WORD]
         keys, columns = np.append(keys, words["key"]), np.hstack([columns, words["counts"].T])
         favoured, weights = _weigh(summary, keys, columns)
@@ -33,16 +31,16 @@ def most_telling(database: Database, top: int) -> list[Word]:
         keys, columns = keys[best], columns[:, best]
         if len(words) < len(records):  # words come first
             break
-    spellings = Lexicon(database).spell(keys)
+    spellings = file.words.spell(keys)
     if len(spellings) < len(keys):
-        raise database.damaged("the text of some words is missing")
+        raise file.damaged("the text of some words is missing")
     return _described(summary, [spellings[key] for key in keys.tolist()], keys, columns)
 
 
-def look_up(database: Database, texts: Sequence[str]) -> list[Word]:
+def look_up(file: ModelFile, texts: Sequence[str]) -> list[Word]:
     """A text that holds no word for this model, such as a stop word, is given back as unknown."""
-    summary = read_summary(database)
-    settings, table = summary.settings, TokenTable(database, summary.width)
+    summary = file.summary()
+    settings, table = summary.settings, file.tokens(summary)
     found = []
     for text in texts:
         plain = normalise(text).translate(PLAIN)

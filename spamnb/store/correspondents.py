@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from spamnb.store.database import Database
-from spamnb.store.ledger import Ledger
 
 
 class Fact(NamedTuple):
@@ -32,7 +31,6 @@ class Correspondents:
         return list(self._select("WHERE role = ? AND digest = ?", role, digest))
 
     def add(self, facts: Iterable[Fact]) -> None:
-        Ledger(self._database).upgrade()
         self._database.sql.executemany(
             "INSERT INTO correspondents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (role, digest, detail) "
             "DO UPDATE SET moment = ?4, checksum = ?5 WHERE moment < ?4",

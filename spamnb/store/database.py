@@ -36,7 +36,7 @@ class Database:
         self._log = Log(path)
         self._opened_as: tuple[int, ...] = ()
         self._index: tuple[int, int] | None = None
-        self._frozen = self.is_writing = False
+        self._frozen = False
         self.read(lambda: None)
 
     def close(self) -> None:
@@ -190,7 +190,6 @@ class Database:
         with self._explained(write=write):
             self._connect(write=write)
             self.sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            self.is_writing = write
             try:
                 yield
                 self.sql.commit()

@@ -95,7 +95,6 @@ class Ledger:
             yield batch
 
     def replace_bags(self, bags: Iterable[tuple[int, bytes]]) -> None:
-        self.upgrade()
         rows = ((zlib.crc32(bag, serial), bag, serial) for serial, bag in bags)
         self._database.sql.executemany("UPDATE bags SET checksum = ?, bag = ? WHERE serial = ?", rows)
 
@@ -115,7 +114,6 @@ class Ledger:
 
     def put(self, entries: Sequence[Entry], bags: Sequence[bytes | None] = ()) -> None:
         """Store or replace entries, with a bag for each that needs a new one."""
-        self.upgrade()
         last = self._execute("SELECT coalesce(max(serial), 0) FROM ledger").fetchone()[0]
         last = max([last, *(entry.serial for entry in entries)])
         serials = [entry.serial or (last := last + 1) for entry in entries]
@@ -146,7 +144,6 @@ class Ledger:
 
     def set_corrections(self, corrections: Mapping[bytes, Correction | None]) -> None:
         """None withdraws a correction."""
-        self.upgrade()
         change = self._database.sql.executemany
         change("DELETE FROM corrections WHERE identity = ?", ((identity,) for identity in corrections))
         rows = (
@@ -165,7 +162,6 @@ class Ledger:
     def add_sources(self, sources: Iterable[tuple[str, str | None, str]]) -> None:
         stored = set(self.sources())
         if rows := [row for row in {row[0]: row for row in sources}.values() if row not in stored]:
-            self.upgrade()
             self._database.sql.executemany(
                 "REPLACE INTO sources VALUES (?, ?, ?, ?)",
                 (sealed(os.fsencode(at), *rest) for at, *rest in rows),
@@ -182,9 +178,13 @@ class Ledger:
         return self._database.unsealed(rows, "a note")
 
     def put_notes(self, notes: Iterable[tuple[str, str, str]]) -> None:
-        self.upgrade()
         rows = (sealed(*map(str, note)) for note in notes)
         self._database.sql.executemany("REPLACE INTO notes VALUES (?, ?, ?, ?)", rows)
+
+    def remove_note(self, notebook: str, name: str) -> bool:
+        return bool(
+            self._execute("DELETE FROM notes WHERE notebook = ? AND name = ?", notebook, name).rowcount
+        )
 
     def check(self, *, bags: bool) -> None:
         """Look for damage that a search would not meet, such as a row that its index has lost."""

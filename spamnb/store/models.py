@@ -5,13 +5,13 @@ import zlib
 import numpy as np
 
 from spamnb.bayes import empty_model, model_from
-from spamnb.bayes.arrays import Ints
+from spamnb.bayes.arrays import Ints, Records
 from spamnb.bayes.counts import Counts, Totals
 from spamnb.bayes.model import Model
 from spamnb.settings import Settings
 from spamnb.store.database import Database
 from spamnb.store.summary import Summary, write_summary
-from spamnb.store.tokens import Records, TokenTable, record_type
+from spamnb.store.tokens import TokenTable, record_type
 
 NO_KEYS = np.empty(0, np.int64)
 

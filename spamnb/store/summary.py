@@ -11,7 +11,7 @@ from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
 from spamnb.store.ledger import Ledger
-from spamnb.store.migration import USABLE_FEATURE_VERSIONS, summary_from_1, with_mass
+from spamnb.store.migration import USABLE_FEATURE_VERSIONS, summary_from_1
 
 Losses = dict[str, dict[str, float]]
 
@@ -59,10 +59,7 @@ class Summary(NamedTuple):
 def read_summary(database: Database) -> Summary:
     try:
         fields = json.loads(database.get("summary"))
-        if database.format() == 1:
-            fields = summary_from_1(fields)
-            fields = with_mass(fields, Ledger(database).weights()) if database.is_writing else fields
-        summary = Summary.from_json(fields)
+        summary = Summary.from_json(summary_from_1(fields) if database.format() == 1 else fields)
     except (ValueError, KeyError, TypeError) as error:
         raise database.damaged(f"its summary is not valid: {error}") from None
     if summary.feature_version > FEATURE_VERSION:
@@ -86,5 +83,4 @@ def verify(database: Database) -> None:
 
 
 def write_summary(database: Database, summary: Summary) -> None:
-    Ledger(database).upgrade()
     database.put("summary", json.dumps(summary._replace(revision=os.urandom(8).hex()).as_json()).encode())

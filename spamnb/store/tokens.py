@@ -9,12 +9,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spamnb.bayes.arrays import Ints, find_sorted
+from spamnb.bayes.arrays import Ints, Records, counts_among, find_sorted
 from spamnb.store.database import Database
-
-Records = NDArray[Any]
 
 _BUCKET_BYTES = 4000
 _BUCKETS_AT_ONCE = 8192
@@ -22,15 +19,6 @@ _BUCKETS_AT_ONCE = 8192
 
 def record_type(width: int) -> np.dtype[Any]:
     return np.dtype([("key", "<i8"), ("counts", "<i8", (width,))])
-
-
-def counts_among(keys: Ints, stored_keys: Ints, stored_counts: Ints) -> Ints:
-    """The counts of sorted keys, shaped (columns, keys) as the stored ones are; zero for those not stored."""
-    counts = np.zeros((len(stored_counts), len(keys)), np.int64)
-    wanted, found = find_sorted(keys, stored_keys)
-    for column, stored in zip(counts, stored_counts, strict=True):
-        column[wanted] = stored[found]
-    return counts
 
 
 class TokenTable:

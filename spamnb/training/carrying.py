@@ -8,12 +8,8 @@ import numpy as np
 from spamnb.bayes.bags import GROUPS_OF, Bags
 from spamnb.errors import TemporaryError
 from spamnb.settings import SPAM_CLASSES, Settings
-from spamnb.store.correspondents import Correspondents
-from spamnb.store.database import Database
 from spamnb.store.entries import Entry
-from spamnb.store.ledger import Ledger
-from spamnb.store.lexicon import Lexicon
-from spamnb.store.summary import read_summary, write_summary
+from spamnb.store.model_file import ModelFile
 from spamnb.training.updating import Changes, Lesson, update
 
 _AT_ONCE = 10_000
@@ -30,10 +26,10 @@ def obstacle_to(old: Settings, new: Settings) -> str | None:
     return None
 
 
-def lessons_from(database: Database, entries: Sequence[Entry], settings: Settings) -> dict[bytes, Lesson]:
+def lessons_from(file: ModelFile, entries: Sequence[Entry], settings: Settings) -> dict[bytes, Lesson]:
     """Those of the messages whose stored bags can be made to suit the settings."""
-    stored = read_summary(database).settings
-    found = [(entry, bag) for entry, bag in zip(entries, Ledger(database).bags(entries), strict=True) if bag]
+    stored = file.summary().settings
+    found = [(entry, bag) for entry, bag in zip(entries, file.ledger.bags(entries), strict=True) if bag]
     if not found or obstacle_to(stored, settings):
         return {}
     bags = Bags.unpack([bag for _, bag in found], counted=stored.counts_repeats)
@@ -41,7 +37,7 @@ def lessons_from(database: Database, entries: Sequence[Entry], settings: Setting
     if settings.counts_repeats != stored.counts_repeats:  # where repeats were not stored, once must do
         bags = Bags(bags.tokens, np.ones_like(bags.tokens) if settings.counts_repeats else None, bags.sizes)
     words = bags.first_groups(1)
-    spellings = Lexicon(database).spell(np.unique(words.tokens))
+    spellings = file.words.spell(np.unique(words.tokens))
     texts = (
         b" ".join(filter(None, map(spellings.get, words.between(row, row + 1).tokens.tolist())))
         for row in range(len(found))
@@ -57,28 +53,28 @@ def fits(classes: tuple[str, ...], label: str | None) -> bool:
     return not label or (label in SPAM_CLASSES) == (classes == SPAM_CLASSES)
 
 
-def catch_up(snapshot: Database, source: Database, target: Database, *, may_lose: bool) -> None:
+def catch_up(snapshot: ModelFile, source: ModelFile, target: ModelFile, *, may_lose: bool) -> None:
     """Teaches the target what the source has been taught since its snapshot. All are in transactions."""
-    before, old, new = Ledger(snapshot), Ledger(source), Ledger(target)
-    earlier, summary, classes = read_summary(snapshot), read_summary(source), read_summary(target).classes
+    before, old, new = snapshot.ledger, source.ledger, target.ledger
+    earlier, summary, classes = snapshot.summary(), source.summary(), target.summary().classes
     if summary.revision != earlier.revision:
-        _follow(source, target, _changed_labels(before, old), may_lose)
+        _follow(source, target, _changed_labels(snapshot, source), may_lose)
     then, now = before.corrections(), old.corrections()
     late = {key: now.get(key) for key in then.keys() | now.keys() if then.get(key) != now.get(key)}
     new.set_corrections({key: it for key, it in late.items() if not it or fits(classes, it.label)})
     new.remove_sources(location for location, *_ in set(before.sources()) - set(old.sources()))
     new.add_sources(set(old.sources()) - set(before.sources()))
     new.put_notes(old.notes())
-    Correspondents(target).add(Correspondents(source))
+    target.correspondents.add(source.correspondents)
     if summary.losses != earlier.losses and summary.classes == classes:
-        write_summary(target, read_summary(target)._replace(losses=summary.losses))
+        target.save_summary(target.summary()._replace(losses=summary.losses))
 
 
 def _follow(
-    source: Database, target: Database, changed: Mapping[bytes, Entry | None], may_lose: bool
+    source: ModelFile, target: ModelFile, changed: Mapping[bytes, Entry | None], may_lose: bool
 ) -> None:
-    settings, classes = read_summary(target)[:2]
-    held = Ledger(target).find(list(changed))
+    settings, classes = target.summary()[:2]
+    held = target.ledger.find(list(changed))
     changed = {key: it for key, it in changed.items() if _label(it) != _label(held.get(key))}
     removed = [held[key] for key in changed if _label(held.get(key))]
     wanted = [entry for entry in changed.values() if entry and entry.label and fits(classes, entry.label)]
@@ -97,12 +93,13 @@ def _follow(
         if entry.identity in bags
     ]
     if (removed or lessons) and not is_stuck:
-        update(target, read_summary(target), Changes(removed, lessons), settling=True)
+        update(target, target.summary(), Changes(removed, lessons), settling=True)
 
 
-def _changed_labels(then: Ledger, now: Ledger) -> dict[bytes, Entry | None]:
+def _changed_labels(snapshot: ModelFile, source: ModelFile) -> dict[bytes, Entry | None]:
     """How each message stands now, if its label is not what it was."""
     changed: dict[bytes, Entry | None] = {}
+    then, now = snapshot.ledger, source.ledger
     for ledger in (then, now):
         entries = ledger.entries()
         while identities := [entry.identity for entry in islice(entries, _AT_ONCE)]:

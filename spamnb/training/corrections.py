@@ -8,10 +8,8 @@ from spamnb.errors import UsageError
 from spamnb.mailboxes import Mail
 from spamnb.message import Message, decode_header, identities_of, originals_in
 from spamnb.results import Corrected
-from spamnb.store.database import Database
 from spamnb.store.entries import Correction
-from spamnb.store.ledger import Ledger
-from spamnb.store.summary import read_summary
+from spamnb.store.model_file import ModelFile
 from spamnb.training.sources import mail_to_forget
 
 _MOST_CHARACTERS = 60
@@ -27,12 +25,12 @@ def described(correction: Correction, arrival: float, sender: bytes, subject: st
     )
 
 
-def list_corrections(database: Database, locations: Sequence[str], intake: Intake) -> list[Corrected]:
+def list_corrections(file: ModelFile, locations: Sequence[str], intake: Intake) -> list[Corrected]:
     """Oldest first. With locations, only those of the mail there, which then supplies the headings."""
-    ledger = Ledger(database)
-    corrections = database.read(ledger.corrections)
+    ledger = file.ledger
+    corrections = file.read(ledger.corrections)
     if locations:
-        batches = intake.read(_read_headings, mail_to_forget(locations, database, intake, forwarded=False))
+        batches = intake.read(_read_headings, mail_to_forget(locations, file, intake, forwarded=False))
         corrections = {
             known_as: corrections[known_as]._replace(sender=sender, subject=subject)
             for batch in batches
@@ -40,7 +38,7 @@ def list_corrections(database: Database, locations: Sequence[str], intake: Intak
             for known_as in identities
             if known_as in corrections
         }
-    entries = database.read(lambda: ledger.find(list(corrections)))
+    entries = file.read(lambda: ledger.find(list(corrections)))
     listed = [
         Corrected(key.hex(), it.label, entries[key].arrival if key in entries else it.arrival, *it[-2:])
         for key, it in corrections.items()
@@ -59,21 +57,21 @@ def with_ids(corrections: Sequence[Corrected], beginnings: Iterable[str]) -> lis
     return chosen
 
 
-def drop_corrections(database: Database, ids: Iterable[str]) -> int:
+def drop_corrections(file: ModelFile, ids: Iterable[str]) -> int:
     """Their messages are taken out too, so that the next training meets them as new."""
     from spamnb.training.updating import Changes, update
 
-    ledger = Ledger(database)
-    with database.writing():
+    ledger = file.ledger
+    with file.writing():
         wanted = set(ids)
         dropped = [identity for identity in ledger.corrections() if identity.hex() in wanted]
         ledger.set_corrections(dict.fromkeys(dropped))
-        summary, entries = read_summary(database), ledger.find(dropped).values()
+        summary, entries = file.summary(), ledger.find(dropped).values()
         ledger.remove([entry for entry in entries if not entry.label])
         learned = [entry for entry in entries if entry.label]
         if learned and not summary.settings.needs_all_mail:
             settling = len(learned) > 1 or not summary.is_unsettled
-            update(database, summary, Changes(removed=learned), settling=settling)
+            update(file, summary, Changes(removed=learned), settling=settling)
     return len(dropped)
 
 

@@ -12,8 +12,7 @@ from spamnb.mailboxes.labels.classes import usual_spelling
 from spamnb.mailboxes.labels.names import role_of_path
 from spamnb.mailboxes.local import is_one_message
 from spamnb.settings import SPAM, SPAM_CLASSES, Settings
-from spamnb.store.database import Database
-from spamnb.store.summary import read_summary
+from spamnb.store.model_file import ModelFile
 from spamnb.training.sources import address_of, holders_of, inside, is_there, remembered
 
 
@@ -32,7 +31,7 @@ class Plan(NamedTuple):
 
 
 def plan_training(
-    old: Database | None,
+    old: ModelFile | None,
     named: Sequence[Source],
     changes: Mapping[str, Any],
     intake: Intake,
@@ -41,7 +40,7 @@ def plan_training(
     needs_mail: bool = True,
 ) -> Plan:
     """Without named mail, the plan is to read what the model remembers, unless it needs none."""
-    settings = old.read(lambda: read_summary(old)).settings if old else Settings()
+    settings = old.summary().settings if old else Settings()
     if old and not rebuild:
         settings.refuse_conflicts(changes)
     settings = settings.changed(changes)
@@ -54,28 +53,28 @@ def plan_training(
     )
 
 
-def with_remembered_labels(sources: Sequence[Source], database: Database | None) -> list[Source]:
+def with_remembered_labels(sources: Sequence[Source], file: ModelFile | None) -> list[Source]:
     """The sources as training would read them."""
-    return _plan_for(sources, remembered(database), Settings()).sources
+    return _plan_for(sources, remembered(file), Settings()).sources
 
 
-def remembered_labels(database: Database, mailbox: str) -> dict[str, str | None]:
+def remembered_labels(file: ModelFile, mailbox: str) -> dict[str, str | None]:
     """The labels that the user gave to a mailbox's folders, and None for each that is to be left out.
 
     A key is a folder's real path or, in an account, its name. The mailbox itself may be among them, an
     account as "". A directory's label extends to the folders inside it, unless their names say otherwise.
     """
     labels = {}
-    for source in with_remembered_labels([Source(mailbox)], database):
+    for source in with_remembered_labels([Source(mailbox)], file):
         if source.label or source.kind == "forgotten":
             address = address_of(source.location)
             labels["".join(address[1:2]) if is_url(mailbox) else os.path.join(*address)] = source.label
     return labels
 
 
-def remembered_sources(database: Database | None, intake: Intake, *, whole: bool = False) -> list[Source]:
+def remembered_sources(file: ModelFile | None, intake: Intake, *, whole: bool = False) -> list[Source]:
     """The sources that a model was trained from, without those that are gone, which whole forbids."""
-    earlier = remembered(database)
+    earlier = remembered(file)
     there = [source._replace(optional=not whole) for source in earlier if is_there(source.location)]
     for source in earlier:
         if source.kind != "forgotten" and not is_there(source.location):
@@ -85,7 +84,7 @@ def remembered_sources(database: Database | None, intake: Intake, *, whole: bool
                 )
             intake.survey.report(source.location, "no longer there")
     if all(source.kind == "forgotten" for source in there):
-        cause = "the model remembers no mail that is still there; " if database else ""
+        cause = "the model remembers no mail that is still there; " if file else ""
         raise UsageError(f"{cause}name some mail: a Maildir, or --ham MAIL and --spam MAIL")
     return _inheriting(there, there)
 

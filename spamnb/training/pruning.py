@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spamnb.bayes.arrays import Flags, Floats, Ints, find_sorted
+from spamnb.bayes.arrays import Flags, Floats, Ints, Records, find_sorted
 from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
 from spamnb.bayes.bernoulli import Bernoulli
 from spamnb.bayes.multinomial import smoothed
@@ -17,43 +17,39 @@ from spamnb.bayes.weighted.score import POOL_OF_GROUP, POOLS
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.results import Pruned
 from spamnb.settings import OLD_AFTER_DAYS, RECENT
-from spamnb.store.database import Database
 from spamnb.store.entries import Entry
-from spamnb.store.ledger import Ledger
-from spamnb.store.lexicon import Lexicon
-from spamnb.store.models import NO_KEYS, load_for_change, model_of, save_totals
-from spamnb.store.summary import read_summary
-from spamnb.store.tokens import Records, TokenTable
+from spamnb.store.model_file import ModelFile
+from spamnb.store.models import NO_KEYS, model_of
 
 _SECONDS_A_DAY, _BAGS_AT_ONCE, _LOTS = 86_400, 1000, 1 << 16
 
 
-def prune(database: Database, below: float, days: float | None, *, dry_run: bool) -> Pruned:
+def prune(file: ModelFile, below: float, days: float | None, *, dry_run: bool) -> Pruned:
     """A token is in use while the bag of a recent message holds it, even one with no weight."""
     if dry_run:
-        return database.read(lambda: _Pruner(database, below, days).count())
-    with database.writing():
-        pruned = _Pruner(database, below, days).drop()
+        return file.read(lambda: _Pruner(file, below, days).count())
+    with file.writing():
+        pruned = _Pruner(file, below, days).drop()
     try:
-        database.compact()
+        file.compact()
     except InputOutputError as error:
         raise InputOutputError(f"pruned, but the file could not be shrunk: {error}") from None
     return pruned
 
 
 class _Pruner:
-    """Lives within one transaction of the database."""
+    """Lives within one transaction of the file."""
 
-    def __init__(self, database: Database, below: float, days: float | None) -> None:
-        self._database, self._summary = database, read_summary(database)
+    def __init__(self, file: ModelFile, below: float, days: float | None) -> None:
+        self._file, self._summary = file, file.summary()
         if option := self._summary.settings.needs_all_mail:
             raise UsageError(
                 f"a model made with {option} cannot be pruned, since its counts depend on each other; "
                 "for a smaller one, use `spamnb train --rebuild --top-features K`"
             )
-        self._empty = load_for_change(database, self._summary, NO_KEYS)
+        self._empty = file.load_for_change(self._summary, NO_KEYS)
         self._below = below * self._empty.unit
-        self._ledger = Ledger(database)
+        self._ledger = file.ledger
         # Only a textbook model is pruned exactly as told, whatever that does to it.
         is_careful = days is None or self._summary.settings.keeps_recent
         self._recent = self._recent_messages(OLD_AFTER_DAYS if days is None else days, RECENT * is_careful)
@@ -61,23 +57,25 @@ class _Pruner:
         self._shares = self._even_shares() if is_careful else np.ones((POOLS, len(self._summary.classes)))
 
     def count(self) -> Pruned:
-        return self._outcome(sum(int(self._doomed(records).sum()) for records in self._table().records()))
+        return self._outcome(
+            sum(int(self._doomed(records).sum()) for records in self._file.tokens(self._summary).records())
+        )
 
     def drop(self) -> Pruned:
-        model = load_for_change(self._database, self._summary, NO_KEYS)
+        model = self._file.load_for_change(self._summary, NO_KEYS)
 
         def without_stale(records: Records) -> Records:
             stale = self._doomed(records)
             keys, counts = records["key"][stale], records["counts"][stale].T
             model.counts.retally(keys, counts, np.zeros_like(counts))
-            Lexicon(self._database).remove(keys[keys < 1 << HASH_BITS])
+            self._file.words.remove(keys[keys < 1 << HASH_BITS])
             return records[~stale]
 
-        self._table().rewrite(without_stale)
+        self._file.tokens(self._summary).rewrite(without_stale)
         pruned = self._outcome(sum(self._summary.vocabulary) - int(model.counts.totals.vocabulary.sum()))
         if pruned.dropped:
             model.refresh()
-            save_totals(self._database, self._summary, model)
+            self._file.save_totals(self._summary, model)
             self._trim_bags()
         return pruned
 
@@ -98,7 +96,7 @@ class _Pruner:
         """The shares of the stale tokens that may go, as (pools, the class that has most of a token)."""
         classes = len(self._summary.classes)
         losses = np.zeros((POOLS, classes, classes))  # what each of those heaps adds to each class's total
-        for records in self._table().records():
+        for records in self._file.tokens(self._summary).records():
             stale = records[self._stale(records)]
             np.add.at(losses, self._heaps(stale), self._parts(stale).T)
         totals = np.ones((classes, GROUPS))  # in Bernoulli's, which are logarithms, equal amounts must go
@@ -140,7 +138,7 @@ class _Pruner:
 
     def _trim_bags(self) -> None:
         """Forgetting a message takes its bag from the counts, so no bag may name a dropped token."""
-        table, recent = self._table(), {entry.serial for entry in self._recent}
+        table, recent = self._file.tokens(self._summary), {entry.serial for entry in self._recent}
         for batch in self._ledger.bag_batches():
             if old := [serial for serial in batch if serial not in recent]:
                 bags = self._unpacked([batch[serial] for serial in old])
@@ -150,9 +148,6 @@ class _Pruner:
 
     def _unpacked(self, bags: Iterable[bytes | None]) -> Bags:
         return Bags.unpack(list(filter(None, bags)), counted=self._summary.settings.counts_repeats)
-
-    def _table(self) -> TokenTable:
-        return TokenTable(self._database, self._summary.width)
 
     def _outcome(self, dropped: int) -> Pruned:
         return Pruned(dropped, sum(self._summary.vocabulary) - dropped)

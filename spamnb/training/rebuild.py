@@ -14,12 +14,8 @@ from spamnb.batch.corpus import Copy, Corpus
 from spamnb.errors import DataError, InputOutputError, TemporaryError, UsageError
 from spamnb.mailboxes import Standing, Survey
 from spamnb.settings import SPAM_CLASSES, Credence, Settings, classes_for
-from spamnb.store.database import Database
 from spamnb.store.entries import OUTVOTED, UNKNOWN_HOME, Entry, home_of, pack_filings, unpack_filings
-from spamnb.store.files import keep_backup, scratch_model, snapshot_of
-from spamnb.store.ledger import Ledger
-from spamnb.store.models import create_model
-from spamnb.store.summary import read_summary, verify, write_summary
+from spamnb.store.model_file import ModelFile
 from spamnb.training.carrying import catch_up, fits, lessons_from, obstacle_to
 from spamnb.training.plan import Plan
 from spamnb.training.reconcile import Reconciler
@@ -36,13 +32,13 @@ class Rebuild:
     """Call prepare(), which changes nothing, and then start(), learn() and finish()."""
 
     def __init__(
-        self, stack: ExitStack, old: Database, settings: Settings, *, drop_missing: bool, dry_run: bool
+        self, stack: ExitStack, old: ModelFile, settings: Settings, *, drop_missing: bool, dry_run: bool
     ) -> None:
-        verify(old)
+        old.verify()
         self._stack, self._old, self._settings, self._drop_missing = stack, old, settings, drop_missing
         self._file = old.inode
-        self._before = old if dry_run else stack.enter_context(snapshot_of(old.path))
-        self._summary = self._before.read(lambda: read_summary(self._before))
+        self._before = old if dry_run else stack.enter_context(old.snapshot())
+        self._summary = self._before.summary()
         self._missing: list[Entry] = []  # what is carried over, oldest first
         self._classes = self._summary.classes
 
@@ -59,18 +55,17 @@ class Rebuild:
         self._classes = classes_for(labels)
         return self._classes
 
-    def start(self) -> Database:
+    def start(self) -> ModelFile:
         """An empty model, with the old one's corrections."""
-        self._new = new = self._stack.enter_context(scratch_model(self._old.path))
-        create_model(new, self._settings, self._classes)
-        before, corrections = self._summary, self._before.read(Ledger(self._before).corrections)
+        self._new = new = self._stack.enter_context(self._old.successor(self._settings, self._classes))
+        before, corrections = self._summary, self._before.read(self._before.ledger.corrections)
         with new.writing():
             losses = before.losses if before.classes == self._classes else None
-            summary = read_summary(new)._replace(losses=losses)
-            Ledger(new).set_corrections(
+            summary = new.summary()._replace(losses=losses)
+            new.ledger.set_corrections(
                 {key: it for key, it in corrections.items() if fits(self._classes, it.label)}
             )
-            write_summary(new, summary)
+            new.save_summary(summary)
         return new
 
     def learn(self, reconciler: Reconciler, corpus: Corpus, advance: Callable[[int], object]) -> None:
@@ -93,15 +88,14 @@ class Rebuild:
                 raise TemporaryError(f"the model {old.path} was replaced during the rebuild; try again")
             with self._before.reading(), new.writing():
                 catch_up(self._before, old, new, may_lose=self._drop_missing)
-                before, after = (sum(read_summary(model).messages) for model in (old, new))
+                before, after = (sum(model.summary().messages) for model in (old, new))
             report.carried, report.dropped = len(self._missing), max(before - after, 0)
-            report.backup = keep_backup(old.path)
-            old.take_contents_of(new)
+            report.backup = old.become(new)
         with suppress(InputOutputError, TemporaryError):  # it is merely larger than it need be
             old.compact()
 
     def _find_missing(self, corpus: Corpus, plan: Plan, survey: Survey) -> None:
-        ledger, found = Ledger(self._before), set()
+        ledger, found = self._before.ledger, set()
         for messages in corpus.chunks():
             copies = (copy for copies in self._without_outvoted(messages) for copy in copies if copy.label)
             identities = [each for copy in copies for each in (copy.identity, *copy.formers)]
@@ -137,7 +131,7 @@ class Rebuild:
 
     def _without_outvoted(self, messages: Sequence[list[Copy]]) -> list[list[Copy]]:
         """A copy that lingers where a message was moved from has lost once, and stays out."""
-        entries = Ledger(self._before).find([copies[0].identity for copies in messages]).values()
+        entries = self._before.ledger.find([copies[0].identity for copies in messages]).values()
         lost = {
             it.place for entry in entries for it in unpack_filings(entry.filings) if it.standing == OUTVOTED
         }
@@ -149,26 +143,26 @@ class Rebuild:
 
     def _carry_counts(self) -> list[Entry]:
         """Messages that taught nothing only tell how much mail has been seen. Gives the others."""
-        before, new, ledger = self._summary, self._new, Ledger(self._before)
+        before, new, ledger = self._summary, self._new, self._before.ledger
         kept = self._before.read(
             lambda: {it.serial for name in before.classes for it in ledger.latest_kept(name)}
         )
         counted = [entry._replace(serial=0) for entry in self._missing if entry.serial not in kept]
         with new.writing():
-            Ledger(new).put(counted)
-            labels, summary = Counter(entry.label for entry in counted), read_summary(new)
+            new.ledger.put(counted)
+            labels, summary = Counter(entry.label for entry in counted), new.summary()
             summary = summary._replace(messages=[labels[name] for name in summary.classes])
             if counted and before.sums.get("inherited") and before[:2] == summary[:2]:
                 # Those may be the latest of their class, which a new calibration would need.
                 inherited = {name: before.sums[name] for name in ("slopes", "biases", "trust", "inherited")}
                 summary = summary._replace(sums=summary.sums | inherited)
-            write_summary(new, summary)
+            new.save_summary(summary)
         return [entry for entry in self._missing if entry.serial in kept]
 
     def _amend(self, carried: list[Entry], changes: Changes) -> None:
         """Adds the carried messages, and notes which of the others the user once moved."""
         with self._before.reading():
-            past = Ledger(self._before).find([lesson.entry.identity for lesson in changes.lessons])
+            past = self._before.ledger.find([lesson.entry.identity for lesson in changes.lessons])
             lessons = lessons_from(self._before, carried, self._settings).values()
         fresh = (
             it._replace(entry=_with_past(it.entry, past.get(it.entry.identity))) for it in changes.lessons

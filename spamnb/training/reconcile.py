@@ -7,11 +7,9 @@ from spamnb.batch.corpus import Copy
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.mailboxes import Standing
 from spamnb.settings import SPAM_CLASSES, Settings, check_label
-from spamnb.store.correspondents import Correspondents
-from spamnb.store.database import Database
 from spamnb.store.entries import OUTVOTED, Correction, Entry, Filing, pack_filings
-from spamnb.store.ledger import Ledger
-from spamnb.store.summary import Summary, read_summary, write_summary
+from spamnb.store.model_file import ModelFile
+from spamnb.store.summary import Summary
 from spamnb.training.acquaintance import facts_from
 from spamnb.training.corrections import described
 from spamnb.training.evidence import Past, Ruling, settle
@@ -29,13 +27,13 @@ class Reconciler:
 
     def __init__(
         self,
-        database: Database,
+        file: ModelFile,
         settings: Settings,
         report: TrainingReport,
         sightings: Sightings | None = None,
     ) -> None:
-        self._database, self._settings, self._report = database, settings, report
-        self._ledger, self._sightings = Ledger(database), sightings or Sightings()
+        self._file, self._settings, self._report = file, settings, report
+        self._ledger, self._sightings = file.ledger, sightings or Sightings()
         self._unvisited = set(self._sightings.changed)
         self._young_since: float | None = None
 
@@ -56,10 +54,10 @@ class Reconciler:
         if is_last:
             found |= {identity: [] for identity in sorted(self._unvisited)}
             self._unvisited.clear()
-        with self._database.writing():
-            summary = read_summary(self._database)
+        with self._file.writing():
+            summary = self._file.summary()
             if summary.settings != self._settings:
-                raise TemporaryError(f"the model {self._database.path} was rebuilt meanwhile; try again")
+                raise TemporaryError(f"the model {self._file.path} was rebuilt meanwhile; try again")
             changes, has_news = self._compare(summary, found, singled_out)
             if amend:
                 amend(changes)
@@ -67,7 +65,7 @@ class Reconciler:
             settling = is_last and bool(amend or not singled_out)
             is_stale = settling and self._settings.keeps_recent and (has_news or summary.is_unsettled)
             if changes.removed or changes.lessons or is_stale:
-                update(self._database, summary, changes, settling=settling, to_come=to_come)
+                update(self._file, summary, changes, settling=settling, to_come=to_come)
             elif changes.noted:
                 self._ledger.put(changes.noted)
 
@@ -118,8 +116,8 @@ class Reconciler:
         if new_corrections:
             ledger.set_corrections(new_corrections)
         if facts and summary.filters_spam:
-            Correspondents(self._database).add({fact[:3]: fact for fact in facts}.values())
-            write_summary(self._database, summary)  # so that open filters notice
+            self._file.correspondents.add({fact[:3]: fact for fact in facts}.values())
+            self._file.save_summary(summary)  # so that open filters notice
         return changes, has_news
 
     def _adopt(
@@ -207,19 +205,19 @@ def check_labels(summary: Summary, labels: set[str]) -> None:
         )
 
 
-def forget_messages(database: Database, named: Sequence[tuple[list[bytes], bool]]) -> int:
+def forget_messages(file: ModelFile, named: Sequence[tuple[list[bytes], bool]]) -> int:
     """Forget messages, each given by its identities. Those marked True stay out when their folder is read."""
     corrections: dict[bytes, Correction | None] = {
         each: None for identities, _ in named for each in identities
     }
     corrections |= {identities[0]: Correction(None) for identities, alone in named if alone}
-    ledger = Ledger(database)
-    with database.writing():
+    ledger = file.ledger
+    with file.writing():
         entries = [entry for entry in ledger.find(list(corrections)).values() if entry.label]
         ledger.set_corrections(corrections)
         if entries:
             # Taking out a message that was added by itself undoes just that. Any other has swayed the rest.
-            summary = read_summary(database)
+            summary = file.summary()
             settling = len(entries) > 1 or not summary.is_unsettled
-            update(database, summary, Changes(removed=entries), settling=settling)
+            update(file, summary, Changes(removed=entries), settling=settling)
     return len(entries)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,9 @@ from spamnb.errors import DataError, MissingError, UsageError
 from spamnb.mailboxes import Mail, Source
 from spamnb.mailboxes.local import LONE_MESSAGES
 from spamnb.settings import Settings, classes_for
-from spamnb.store.database import Database
-from spamnb.store.files import draft_of, model_folder, model_path
-from spamnb.store.ledger import Ledger
-from spamnb.store.summary import Losses, read_summary, write_summary
+from spamnb.store.files import model_folder, model_path
+from spamnb.store.model_file import ModelFile
+from spamnb.store.summary import Losses
 from spamnb.training.identities import current_since, note_identities, omitting_for
 from spamnb.training.plan import plan_training
 from spamnb.training.report import TrainingReport
@@ -54,7 +53,7 @@ def train(
     path, named, intake = model_path(model), sources_of(sources), intake or Intake()
     report = TrainingReport(intake.survey)
     with ExitStack() as stack:
-        old = stack.enter_context(closing(Database(path))) if os.path.exists(path) else None
+        old = stack.enter_context(ModelFile(path)) if os.path.exists(path) else None
         extended = None if rebuild else old
         plan = plan_training(
             old, named, changes, intake, rebuild=rebuild, needs_mail=not (extended and losses)
@@ -87,21 +86,17 @@ def train(
             return report
 
         report.known += known.count
-        database = remaking.start() if remaking else extended or _new_model(stack, path, settings, labels)
-        note_identities(database, is_new=not old)
+        file = remaking.start() if remaking else extended or _new_model(stack, path, settings, labels)
+        note_identities(file, is_new=not old)
         if losses:
-            with database.writing():
-                write_summary(database, read_summary(database)._replace(losses=losses))
-        if (
-            corpus
-            or known.changed
-            or (known.count and database.read(lambda: read_summary(database)).is_unsettled)
-        ):
-            _learn(database, settings, corpus, report, known, intake, remaking)
-        with database.writing():
+            with file.writing():
+                file.save_summary(file.summary()._replace(losses=losses))
+        if corpus or known.changed or (known.count and file.summary().is_unsettled):
+            _learn(file, settings, corpus, report, known, intake, remaking)
+        with file.writing():
             lasting = [] if _are_corrections(plan.named, intake) else plan.named
-            remember(database, lasting if extended else [*lasting, *plan.implied], plan.outdated)
-            summary = read_summary(database)
+            remember(file, lasting if extended else [*lasting, *plan.implied], plan.outdated)
+            summary = file.summary()
         report.held_back = summary.held_back if known.count or report.learned.total() > 1 else 0
         report.held = dict(zip(summary.classes, summary.messages, strict=True))
         if remaking:
@@ -114,7 +109,7 @@ def _read(
     mails: Iterator[Mail],
     settings: Settings,
     intake: Intake,
-    old: Database | None,
+    old: ModelFile | None,
     beside: str | None,
 ) -> "Corpus | None":
     if not (first := next(mails, None)):
@@ -126,9 +121,9 @@ def _read(
     return stack.enter_context(Corpus(chain([first], mails), settings, intake, folder, formers=formers))
 
 
-def _refuse_misfits(old: Database | None, labels: set[str], losses: Losses | None) -> None:
+def _refuse_misfits(old: ModelFile | None, labels: set[str], losses: Losses | None) -> None:
     """Refuses, before anything is written, the classes and the losses that the model could not take."""
-    before = old.read(lambda: read_summary(old)) if old else None
+    before = old.summary() if old else None
     classes = classes_for(labels)
     if before:
         classes = tuple(sorted(labels.union(before.classes)))
@@ -142,32 +137,29 @@ def _refuse_misfits(old: Database | None, labels: set[str], losses: Losses | Non
         loss_matrix(losses, classes)
 
 
-def _refuse_drift(database: Database, settings: Settings, corpus: "Corpus") -> None:
+def _refuse_drift(file: ModelFile, settings: Settings, corpus: "Corpus") -> None:
     """Refuses as learning would, if a model that needs all its mail at once would have to change."""
     if not settings.needs_all_mail:
         return
     from spamnb.training.updating import refuse_drift
 
-    ledger = Ledger(database)
+    ledger = file.ledger
     for messages in corpus.chunks():
-        entries = database.read(partial(ledger.find, [copies[0].identity for copies in messages]))
+        entries = file.read(partial(ledger.find, [copies[0].identity for copies in messages]))
         for copies in messages:
             entry = entries.get(copies[0].identity)
             labels = {copy.label for copy in copies} - {None}
             if labels and not (entry and entry.label in labels):
-                refuse_drift(database.read(lambda: read_summary(database)))
+                refuse_drift(file.summary())
 
 
-def _new_model(stack: ExitStack, path: str, settings: Settings, labels: set[str]) -> Database:
-    from spamnb.store.models import create_model
-
-    with draft_of(path, replace=False) as draft:
-        create_model(draft, settings, classes_for(labels))
-    return stack.enter_context(closing(Database(path)))
+def _new_model(stack: ExitStack, path: str, settings: Settings, labels: set[str]) -> ModelFile:
+    ModelFile.create(path, settings, classes_for(labels))
+    return stack.enter_context(ModelFile(path))
 
 
 def _learn(
-    database: Database,
+    file: ModelFile,
     settings: Settings,
     corpus: "Corpus | None",
     report: TrainingReport,
@@ -177,7 +169,7 @@ def _learn(
 ) -> None:
     from spamnb.training.reconcile import Reconciler
 
-    reconciler = Reconciler(database, settings, report, known)
+    reconciler = Reconciler(file, settings, report, known)
     if not corpus:
         reconciler.learn([])
         return

@@ -5,26 +5,24 @@ from functools import cached_property
 
 from spamnb.mailboxes import Standing, Survey
 from spamnb.settings import RECENT
-from spamnb.store.database import Database
 from spamnb.store.entries import OUTVOTED, Entry, Filing, home_of, unpack_filings
-from spamnb.store.ledger import Ledger
-from spamnb.store.summary import read_summary
+from spamnb.store.model_file import ModelFile
 
 
 class Sightings:
     """The `known` of a scan. Afterwards it tells what became of each message's copies."""
 
-    def __init__(self, database: Database | None = None, survey: Survey | None = None) -> None:
-        self._database, self._survey = database, survey or Survey()
-        self._stored: dict[int, int] | None = None if database else {}  # the standing of each place
+    def __init__(self, file: ModelFile | None = None, survey: Survey | None = None) -> None:
+        self._file, self._survey = file, survey or Survey()
+        self._stored: dict[int, int] | None = None if file else {}  # the standing of each place
         self._met: dict[int, int] = {}
         self.wanted: set[bytes] = set()  # recent messages whose bags are missing, so they are read again
         self.count = 0  # the labelled copies that were passed over
 
     def __call__(self, place: int, standing: Standing) -> bool:
         if self._stored is None:  # not before it is needed: a correction never asks
-            assert self._database
-            self._stored = self._database.read(self._load)
+            assert self._file
+            self._stored = self._file.read(self._load)
         stored = self._stored.get(place)
         if stored is None or (stored == OUTVOTED and standing > Standing.JUNK):
             return False
@@ -50,22 +48,22 @@ class Sightings:
     @cached_property
     def changed(self) -> list[bytes]:
         """The messages of which a copy has gone, or stands otherwise than it did."""
-        database = self._database
-        if not database or not (self._listed or self._met):
+        file = self._file
+        if not file or not (self._listed or self._met):
             return []
         if self._stored is None:
-            self._stored = database.read(self._load)
+            self._stored = file.read(self._load)
         differing = {place for place, _ in self._stored.items() - self._met.items()}
 
         def find() -> Iterator[bytes]:
-            for identity, filings in Ledger(database).filings():
+            for identity, filings in file.ledger.filings():
                 if any(
                     place in differing and (place in self._met or home in self._listed)
                     for place, home, _ in filings
                 ):
                     yield identity
 
-        return database.read(lambda: list(find())) if differing else []
+        return file.read(lambda: list(find())) if differing else []
 
     @cached_property
     def _homes(self) -> dict[str, int]:
@@ -76,8 +74,8 @@ class Sightings:
         return set(self._homes.values())
 
     def _load(self) -> dict[int, int]:
-        assert self._database
-        ledger, summary = Ledger(self._database), read_summary(self._database)
+        assert self._file
+        ledger, summary = self._file.ledger, self._file.summary()
         if summary.settings.keeps_recent:
             lacking = (ledger.recent_without_bags(label, RECENT) for label in summary.classes)
             self.wanted = {entry.identity for entries in lacking for entry in entries}

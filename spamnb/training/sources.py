@@ -11,8 +11,7 @@ from spamnb.mailboxes import Mail, Source, is_url
 from spamnb.mailboxes.labels.labeller import COPIES
 from spamnb.mailboxes.local import is_one_message
 from spamnb.mailboxes.types import STDIN
-from spamnb.store.database import Database
-from spamnb.store.ledger import Ledger
+from spamnb.store.model_file import ModelFile
 
 # These name something else in each process, even when that is a plain file.
 _STREAMS = ("/dev/stdin", "/dev/fd/", "/proc/")
@@ -21,13 +20,13 @@ _FORWARDED = "+forwarded"
 Address = tuple[str, ...]  # the steps that lead to a folder, the same however it was spelled
 
 
-def remembered(database: Database | None) -> list[Source]:
-    return [_source_of(*row) for row in database.read(Ledger(database).sources)] if database else []
+def remembered(file: ModelFile | None) -> list[Source]:
+    return [_source_of(*row) for row in file.read(file.ledger.sources)] if file else []
 
 
-def remember(database: Database, sources: Iterable[Source], instead_of: Iterable[Source] = ()) -> None:
+def remember(file: ModelFile, sources: Iterable[Source], instead_of: Iterable[Source] = ()) -> None:
     """Within a transaction. What can be read only once is left out."""
-    ledger = Ledger(database)
+    ledger = file.ledger
     ledger.remove_sources(source.location for source in instead_of)
     ledger.add_sources(_row_of(source) for source in sources if _can_be_read_again(source.location))
 
@@ -60,10 +59,10 @@ def inside(sources: Iterable[Source], locations: Iterable[str]) -> list[Source]:
 
 
 def mail_to_forget(
-    locations: Sequence[str], database: Database, intake: Intake, forwarded: bool
+    locations: Sequence[str], file: ModelFile, intake: Intake, forwarded: bool
 ) -> Iterator[Mail]:
     """All that training could have learned at these locations."""
-    earlier = inside(remembered(database), locations)
+    earlier = inside(remembered(file), locations)
     sources = {address_of(location): Source(location, forwarded=forwarded) for location in locations}
     for source in earlier:
         if source.kind in ("index", "table") or source.label or address_of(source.location) in sources:
@@ -77,9 +76,9 @@ def mail_to_forget(
     yield from intake.mails(views, labelled=False)
 
 
-def forget_sources(locations: Sequence[str], database: Database) -> None:
+def forget_sources(locations: Sequence[str], file: ModelFile) -> None:
     """Stops remembering them. A folder inside a mailbox that is still remembered is noted as left out."""
-    earlier = remembered(database)
+    earlier = remembered(file)
     dropped = inside(earlier, locations)
     kept = (source.location for source in set(earlier) - set(dropped) if source.kind != "forgotten")
     folders = [
@@ -87,8 +86,8 @@ def forget_sources(locations: Sequence[str], database: Database) -> None:
         for location in locations
         if _can_be_read_again(location) and not is_one_message(location)
     ]
-    with database.writing():
-        remember(database, inside(folders, kept), dropped)
+    with file.writing():
+        remember(file, inside(folders, kept), dropped)
 
 
 def _can_be_read_again(location: str) -> bool:

@@ -19,8 +19,7 @@ from spamnb.mailboxes import Survey
 from spamnb.mailboxes.formats.layout import own_levels
 from spamnb.mailboxes.labels.names import role_of_path
 from spamnb.settings import HAM, SPAM_CLASSES, Credence, Settings
-from spamnb.store.database import Database
-from spamnb.store.ledger import Ledger
+from spamnb.store.model_file import ModelFile
 
 _ENOUGH = 20  # messages to judge a folder by, and of each class to judge it with
 _SAMPLE, _EXAMPLES = 60, 200
@@ -29,7 +28,7 @@ _MOST_FAMILIAR = 0.25
 _SECONDS_TO_COME_BACK = 43_200
 
 
-def hold_back_suspects(corpus: Corpus, survey: Survey, database: Database | None = None) -> None:
+def hold_back_suspects(corpus: Corpus, survey: Survey, file: ModelFile | None = None) -> None:
     """Takes such folders out of the corpus, and says so in the survey. Any model given has its settings."""
     if not corpus.labels <= set(SPAM_CLASSES):
         return
@@ -44,7 +43,7 @@ def hold_back_suspects(corpus: Corpus, survey: Survey, database: Database | None
     if not doubted:
         return
     every_row = np.concatenate([rows for rows, _ in doubted.values()])
-    examples = [_examples(label, corpus, every_row, database) for label in SPAM_CLASSES]
+    examples = [_examples(label, corpus, every_row, file) for label in SPAM_CLASSES]
     if min(map(len, examples)) < _ENOUGH:
         return
     samples = [[copy.bag for copy in sample] for _, sample in doubted.values()]
@@ -78,13 +77,13 @@ def _sender_of(copy: Copy) -> list[bytes]:
     return [who + found[3] for who in (found[1].strip(b' "<'), found[2]) if who] if found else []
 
 
-def _examples(label: str, corpus: Corpus, doubted: Ints, database: Database | None) -> list[bytes]:
+def _examples(label: str, corpus: Corpus, doubted: Ints, file: ModelFile | None) -> list[bytes]:
     """The bags of some other mail of this label: new mail, and then the model's latest."""
     sample = corpus.sample(np.setdiff1d(corpus.labelled(label), doubted), _EXAMPLES)
     bags = [copy.bag for copy in sample]
-    if database:
-        ledger = Ledger(database)
-        kept = database.read(lambda: ledger.bags(ledger.latest_kept(label, _EXAMPLES - len(bags))))
+    if file:
+        ledger = file.ledger
+        kept = file.read(lambda: ledger.bags(ledger.latest_kept(label, _EXAMPLES - len(bags))))
         bags += filter(None, reversed(kept))
     return bags
 

@@ -15,13 +15,10 @@ from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted
 from spamnb.errors import UsageError
 from spamnb.settings import RECENT
-from spamnb.store.database import Database
 from spamnb.store.entries import Entry
-from spamnb.store.ledger import Ledger
-from spamnb.store.lexicon import Lexicon
-from spamnb.store.models import add_classes, load_for_change, save_totals, stored_columns
+from spamnb.store.model_file import ModelFile
+from spamnb.store.models import stored_columns
 from spamnb.store.summary import Summary
-from spamnb.store.tokens import TokenTable
 
 _TOKENS_SAVED_AT_ONCE = 500_000
 _KEPT_FOR_A_GAP = 3
@@ -52,7 +49,7 @@ def refuse_drift(summary: Summary) -> None:
 
 
 def update(
-    database: Database,
+    file: ModelFile,
     summary: Summary,
     changes: Changes,
     *,
@@ -63,20 +60,20 @@ def update(
     refuse_drift(summary)
     labels = {lesson.entry.label for lesson in changes.lessons if lesson.entry.label}
     if new_classes := sorted(labels - set(summary.classes)):
-        summary, settling = add_classes(database, summary, new_classes), True
-    ledger = Ledger(database)
+        summary, settling = file.add_classes(summary, new_classes), True
+    ledger = file.ledger
     if settling:
         ledger.check(bags=summary.settings.keeps_recent)
-    old_bags = _bags_of(database, changes.removed)
+    old_bags = _bags_of(file, changes.removed)
     ledger.remove(changes.removed)
     ledger.put(changes.noted)
     again = settling and summary.settings.keeps_recent
-    pending = _with_kept(database, summary, changes.lessons) if again else changes.lessons
+    pending = _with_kept(file, summary, changes.lessons) if again else changes.lessons
     entries = [lesson.entry for lesson in pending]
 
     packed = old_bags + [lesson.bag for lesson in pending]
     keys, bags = Bags.unpack(packed, counted=summary.settings.counts_repeats).indexed()
-    model = load_for_change(database, summary, keys)
+    model = file.load_for_change(summary, keys)
     before = stored_columns(model).copy()
     if old_bags:
         gone = changes.removed
@@ -91,21 +88,21 @@ def update(
         weights = model.fit(lessons)
     elif again and isinstance(model, Weighted):
         model.count_messages(_labels(summary, [lesson.entry for lesson in changes.lessons]), 1)
-        weights = model.relearn(lessons, _numbers(entries, "weight"), _unbroken(ledger, summary, entries))
+        weights = model.relearn(lessons, _numbers(entries, "weight"), _unbroken(file, summary, entries))
     else:
         weights = model.learn(lessons)
     if model.counts.table.min(initial=0) < 0:
-        raise database.damaged("its counts do not match its messages")
+        raise file.damaged("its counts do not match its messages")
 
     kept = _worth_keeping(model, lessons.labels, weights, to_come or {})
-    _save_messages(ledger, pending, weights, kept)
-    _save_words(database, model, before, lessons.bags, pending, kept | (weights > 0), again)
-    _save_tokens(database, keys, before, stored_columns(model))
+    _save_messages(file, pending, weights, kept)
+    _save_words(file, model, before, lessons.bags, pending, kept | (weights > 0), again)
+    _save_tokens(file, summary, keys, before, stored_columns(model))
     if changes.lessons or changes.removed:
         summary = summary._replace(learned_at=time.time())
-    summary = save_totals(database, summary, model)
+    summary = file.save_totals(summary, model)
     is_due = isinstance(model, Weighted) and model.has_drifted and not to_come
-    return update(database, summary, Changes(), settling=True) if is_due else summary
+    return update(file, summary, Changes(), settling=True) if is_due else summary
 
 
 def _labels(summary: Summary, entries: Sequence[Entry]) -> Ints:
@@ -117,28 +114,28 @@ def _numbers(entries: Sequence[Entry], name: str) -> Ints:
     return np.array([getattr(entry, name) for entry in entries], np.int64)
 
 
-def _bags_of(database: Database, entries: Sequence[Entry]) -> list[bytes]:
-    bags = Ledger(database).bags(entries)
+def _bags_of(file: ModelFile, entries: Sequence[Entry]) -> list[bytes]:
+    bags = file.ledger.bags(entries)
     if any(entry.weight and not bag for entry, bag in zip(entries, bags, strict=True)):
-        raise database.damaged("the tokens of a message are missing")
+        raise file.damaged("the tokens of a message are missing")
     return [bag or _EMPTY_BAG for bag in bags]
 
 
-def _with_kept(database: Database, summary: Summary, lessons: list[Lesson]) -> list[Lesson]:
+def _with_kept(file: ModelFile, summary: Summary, lessons: list[Lesson]) -> list[Lesson]:
     """In order of arrival. The new lessons keep their own order, which an index or a table may have set."""
-    ledger = Ledger(database)
+    ledger = file.ledger
     entries = [entry for label in summary.classes for entry in ledger.latest_kept(label, MOST_WEIGHED_AGAIN)]
     if not entries:
         return lessons
     entries.sort(key=lambda entry: entry.serial)
-    both = [Lesson(entry, bag, None) for entry, bag in zip(entries, _bags_of(database, entries), strict=True)]
+    both = [Lesson(entry, bag, None) for entry, bag in zip(entries, _bags_of(file, entries), strict=True)]
     both += lessons
     arrivals = np.array([lesson.entry.arrival for lesson in both])
     np.maximum.accumulate(arrivals[len(entries) :], out=arrivals[len(entries) :])
     return [both[row] for row in arrivals.argsort(kind="stable").tolist()]
 
 
-def _unbroken(ledger: Ledger, summary: Summary, entries: list[Entry]) -> Ints:
+def _unbroken(file: ModelFile, summary: Summary, entries: list[Entry]) -> Ints:
     """How many of each class's latest messages are among these, in a run with few gaps or none.
 
     Gaps are left by mail that was deleted before its bag could be stored.
@@ -146,7 +143,7 @@ def _unbroken(ledger: Ledger, summary: Summary, entries: list[Entry]) -> Ints:
     counts = []
     for label in summary.classes:
         own = sorted((entry.arrival, entry.serial or np.inf) for entry in entries if entry.label == label)
-        gaps = ledger.latest_without_bags(label, RECENT // _KEPT_FOR_A_GAP)
+        gaps = file.ledger.latest_without_bags(label, RECENT // _KEPT_FOR_A_GAP)
         runs = [len(own) - bisect(own, gap) for gap in gaps]
         runs += [len(own)] * (len(gaps) < RECENT // _KEPT_FOR_A_GAP)
         best = runs[int(np.argmax(np.minimum(runs, RECENT) - _KEPT_FOR_A_GAP * np.arange(len(runs))))]
@@ -164,7 +161,7 @@ def _worth_keeping(model: Model, labels: Ints, weights: Ints, to_come: Mapping[s
     return weights > 0
 
 
-def _save_messages(ledger: Ledger, pending: list[Lesson], weights: Ints, kept: Flags) -> None:
+def _save_messages(file: ModelFile, pending: list[Lesson], weights: Ints, kept: Flags) -> None:
     entries, bags, dropped = [], [], []
     for (entry, bag, text), weight, keep in zip(pending, weights.tolist(), kept.tolist(), strict=True):
         is_new = text is not None
@@ -173,12 +170,12 @@ def _save_messages(ledger: Ledger, pending: list[Lesson], weights: Ints, kept: F
             bags.append(bag if is_new and keep else None)
         if not (is_new or keep):
             dropped.append(entry)
-    ledger.drop_bags(dropped)
-    ledger.put(entries, bags)
+    file.ledger.drop_bags(dropped)
+    file.ledger.put(entries, bags)
 
 
 def _save_words(
-    database: Database,
+    file: ModelFile,
     model: Model,
     before: Ints,
     bags: Bags,
@@ -192,15 +189,15 @@ def _save_words(
     needed = model.counts.table[:, :words].sum(axis=0) > 0
     if model.settings.keeps_recent:
         needed[bags.first_groups(1).take(in_use.nonzero()[0]).tokens] = True
-    lexicon = Lexicon(database)
+    lexicon = file.words
     # Unless every kept bag is at hand, one of them may hold a word that has no count.
     lexicon.remove(keys[:words][~needed & (sees_all or before[:, :words].any(axis=0))])
     texts = [lesson.text for lesson in compress(pending, in_use.tolist()) if lesson.text]
     lexicon.learn(texts, keys[:words][needed & ~before[:, :words].any(axis=0)])
 
 
-def _save_tokens(database: Database, keys: Ints, before: Ints, after: Ints) -> None:
+def _save_tokens(file: ModelFile, summary: Summary, keys: Ints, before: Ints, after: Ints) -> None:
     changed = np.flatnonzero((before != after).any(axis=0))
-    table = TokenTable(database, len(after))
+    table = file.tokens(summary)
     for some in np.split(changed, range(_TOKENS_SAVED_AT_ONCE, len(changed), _TOKENS_SAVED_AT_ONCE)):
         table.save(keys[some], after.take(some, axis=1))

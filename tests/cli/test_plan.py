@@ -46,7 +46,7 @@ def test_a_given_label_holds_however_its_folder_is_reached(rubbish, maildir, tmp
 def test_a_given_label_holds_for_other_commands_until_another_is_given(rubbish, maildir):
     assert {row["label"] for row in spamnb_json("audit", maildir, "--top", "150")} == {"ham", "spam"}
     with Filter.open() as model:
-        assert remembered_labels(model.database, str(maildir)) == {str(rubbish): "spam"}
+        assert remembered_labels(model.file, str(maildir)) == {str(rubbish): "spam"}
     train(None, [Source(rubbish, "ham")])
     assert taken_as(maildir) == {"Maildir": "ham", ".Rubbish": "ham"}
 

@@ -40,7 +40,9 @@ def keep_recent(monkeypatch, messages):
 def words_in(path):
     with Filter.open(path) as model:
         return set(
-            b" ".join(row[0] for row in model.database.sql.execute("SELECT spellings FROM words")).split()
+            b" ".join(
+                row[0] for row in model.file._database.sql.execute("SELECT spellings FROM words")
+            ).split()
         )
 
 

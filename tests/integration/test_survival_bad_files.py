@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from spamnb.filter import Filter
-from spamnb.store.summary import write_summary
 from tests.integration.survival import Child, learner, portions_of, run
 from tests.store.models import HAM_FILES, NEW_MAIL, exported
 from tests.support import spamnb
@@ -53,8 +52,8 @@ def flip(path, at, bit=0):
 
 
 def with_newer_features(path):
-    with Filter.open(path) as model, model.database.writing():
-        write_summary(model.database, model.summary._replace(feature_version=999))
+    with Filter.open(path) as model, model.file.writing():
+        model.file.save_summary(model.summary._replace(feature_version=999))
 
 
 SPOILERS = {

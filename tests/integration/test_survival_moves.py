@@ -53,7 +53,7 @@ def killed_with_a_full_log(model, connect):
 
 def as_spamnb(model, kept=[]):  # noqa: B006
     kept.append(Filter.open(model))
-    return kept[-1].database.sql
+    return kept[-1].file._database.sql
 
 
 def as_first_release(model):
@@ -79,9 +79,9 @@ def test_a_model_moved_in_under_a_server_that_just_learned_is_whole_and_is_serve
 
 def test_a_change_under_way_is_not_acknowledged_and_does_not_reach_the_new_model(model, new):
     with Filter.open(model) as old:
-        with pytest.raises(TemporaryError, match="replaced"), old.database.writing():
-            old.database.sql.execute("PRAGMA cache_size = 1")
-            old.database.sql.execute("UPDATE tokens SET records = zeroblob(20000)")
+        with pytest.raises(TemporaryError, match="replaced"), old.file.writing():
+            old.file._database.sql.execute("PRAGMA cache_size = 1")
+            old.file._database.sql.execute("UPDATE tokens SET records = zeroblob(20000)")
             new.rename(model)
             spamnb("train", "--model", model, "--ham", NEW_MAIL[0])
         assert old.learn(SPAM, "spam")

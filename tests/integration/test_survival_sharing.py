@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from spamnb.filter import Filter
-from spamnb.store.ledger import Ledger
 from tests.integration.survival import NOBODY, Child, labels_of, learner, portions_of, run
 from tests.store.models import NEW_MAIL, audited, scores
 
@@ -46,7 +45,7 @@ def reader(model, until, user=None):
             if model.exists():
                 with Filter.open(model) as opened:
                     opened.classify(MESSAGE)
-                    held, listed = opened.database.read(lambda: tallies(opened))  # noqa: B023
+                    held, listed = opened.file.read(lambda: tallies(opened))  # noqa: B023
                 assert seen <= held == listed
                 seen = held
 
@@ -56,7 +55,7 @@ def reader(model, until, user=None):
 
 
 def tallies(opened):
-    return sum(opened.summary.messages), len(list(Ledger(opened.database).entries()))
+    return sum(opened.summary.messages), len(list(opened.file.ledger.entries()))
 
 
 def stalled_writer(model):
@@ -65,9 +64,9 @@ def stalled_writer(model):
     def work(tell):
         with Filter.open(model) as opened:
             opened.learn(MESSAGE, "spam")
-            opened.database.sql.execute("PRAGMA cache_size = 1")
-            with opened.database.writing():
-                opened.database.sql.execute("UPDATE tokens SET records = zeroblob(20000)")
+            opened.file._database.sql.execute("PRAGMA cache_size = 1")
+            with opened.file.writing():
+                opened.file._database.sql.execute("UPDATE tokens SET records = zeroblob(20000)")
                 tell(0)
                 signal.pause()
 

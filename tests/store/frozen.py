@@ -24,7 +24,7 @@ def freeze(path):
         for label, file in sorted(LESSONS, key=lambda lesson: lesson[1].name):
             model.learn(file.read_bytes(), label)
         model.notebook("frozen")["note"] = "kept"
-        model.database.compact()
+        model.file.compact()
         words = {word.word: word.counts for word in model.telling_words(3)}
         expected = {"vocabulary": sum(model.summary.vocabulary), "words": words}
     return expected | {"scores": scores(path)} if "--release" in sys.argv else expected

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from spamnb.bayes.bags import HASH_BITS
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
-from spamnb.store.summary import verify
 from spamnb.training.run import train
 from tests.support import SAMPLE
 
@@ -50,7 +49,7 @@ def scores(path):
 def audited(path):
     """The label of each identity, after checking that counts are the sum of bags, and totals of counts."""
     with Filter.open(path) as model:
-        verify(model.database)
+        model.file.verify()
     heading, *records = json.loads("[" + ",".join(exported(path).splitlines()) + "]")
     classes = heading["classes"]
     messages = [record for record in records if record["type"] == "message" and record["label"]]

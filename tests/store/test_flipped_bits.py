@@ -37,7 +37,7 @@ def model(tmp_path):
 def later_life(path):
     with Filter.open(path) as opened:
         seen = [dict(opened.notebook("sweep")), opened.notebook("sweep").get("second")]
-        seen += remembered(opened.database)
+        seen += remembered(opened.file)
         seen += [opened.learn(SPAM_FILES[1].read_bytes(), "ham"), scores(path)]
         train(path)
         return [*seen, scores(path), opened.corrections(), opened.summary.messages]

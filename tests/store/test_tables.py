@@ -28,9 +28,9 @@ def transaction():
     with (
         tempfile.TemporaryDirectory() as folder,
         Filter.open(f"{folder}/model", create=True) as model,
-        model.database.writing(),
+        model.file.writing(),
     ):
-        yield model.database
+        yield model.file._database
 
 
 def sorted_keys(keys):

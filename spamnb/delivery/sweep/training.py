@@ -9,7 +9,6 @@ from spamnb.filter import Filter
 from spamnb.mailboxes import place_of
 from spamnb.settings import SPAM_CLASSES
 from spamnb.store.entries import Entry, unpack_filings
-from spamnb.store.ledger import Ledger
 from spamnb.training.plan import remembered_labels
 from spamnb.training.sources import address_of, holders_of, remembered
 
@@ -18,8 +17,8 @@ class Training:
     """Holds for one pass, since the model may be trained while a sweep watches."""
 
     def __init__(self, model: Filter, mailbox: Mailbox) -> None:
-        self._database, self._mailbox = model.database, mailbox
-        self.labels: Labels = remembered_labels(self._database, mailbox.location)
+        self._file, self._mailbox = model.file, mailbox
+        self.labels: Labels = remembered_labels(self._file, mailbox.location)
         self.visits: list[Visit] = []  # to the folders other than Junk
 
     def has_moved_since(self, arrival: Arrival) -> bool:
@@ -37,7 +36,7 @@ class Training:
         return any(entry.arrival == arrival.time for entry in self._entries(arrival))
 
     def _entries(self, arrival: Arrival) -> Iterable[Entry]:
-        return self._database.read(lambda: Ledger(self._database).find(arrival.lesson)).values()
+        return self._file.read(lambda: self._file.ledger.find(arrival.lesson)).values()
 
     def _places(self, folder: Folder, key: str) -> Iterator[int]:
         spots = (self._mailbox.spot(folder, key, location) for location in self._locations)
@@ -45,8 +44,8 @@ class Training:
 
     @cached_property
     def _places_trained(self) -> set[int]:
-        filings = Ledger(self._database).filings
-        return self._database.read(lambda: {place for _, copies in filings() for place, _, _ in copies})
+        filings = self._file.ledger.filings
+        return self._file.read(lambda: {place for _, copies in filings() for place, _, _ in copies})
 
     @cached_property
     def _places_outside_junk(self) -> set[int]:
@@ -60,6 +59,6 @@ class Training:
         account = self._mailbox.location
         return [
             location
-            for location, *_ in remembered(self._database)
+            for location, *_ in remembered(self._file)
             if address_of(location) in holders_of(account) or address_of(account) in holders_of(location)
         ]
