@@ -162,3 +162,13 @@ def test_old_good_mail_beside_new_spam_calls_for_caution_and_the_order_of_undate
     assert trust_in(labels, np.arange(1200) * 86_400.0, messages) < 0.1
     assert trust_in(labels, np.arange(1200.0), messages) == pytest.approx(1, abs=0.001)
     assert expected_odds(labels, np.arange(1200.0)) == expected_odds(labels[::-1], np.arange(1200.0))
+
+
+@pytest.mark.parametrize(("ham", "spam"), [(600, 20), (40, 300)])
+def test_an_inbox_in_which_nothing_is_read_is_learned_however_lopsided_the_classes(ham, spam):
+    matrix, labels = topics(7, messages=1200, words=300)
+    rows = np.union1d(np.flatnonzero(labels == 0)[:ham], np.flatnonzero(labels == 1)[:spam])
+    model, lessons = empty(matrix[rows], labels[rows])
+    model.fit(lessons._replace(credences=np.where(labels[rows], Credence.FILED, Credence.UNREAD)))
+    assert model.held_back < ham / 10
+    assert posteriors(model, matrix[labels == 0][-100:])[:, 1].max() < 0.5

@@ -11,6 +11,7 @@ from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.bags import GROUP_EDGES, Group
 from spamnb.bayes.decision import logistic
 from spamnb.bayes.model import Lessons, Model
+from spamnb.bayes.weighted.caution import FEW
 from spamnb.bayes.weighted.score import POOLS, UNIT, Ratios
 from spamnb.settings import SPAM_CLASSES, Credence
 
@@ -24,6 +25,8 @@ NOISE = {Credence.READ: 0.12, Credence.FILED: 0.015, Credence.MOVED: 1e-9, Crede
 SPAM_NOISE = 0.005
 # What a doubted message keeps of its weight, as it may be good mail that is merely unusual.
 DOUBTED_SHARE = 0.15
+# Unread mail is held back only once this share of good mail is recognised.
+RECOGNISED = 0.6
 # A token in this share of spam and in hardly any ham may be another filter's mark.
 MARK_IN_SPAM, MARK_IN_HAM = 0.5, 0.01
 
@@ -40,13 +43,12 @@ class Weighing(NamedTuple):
 
 def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     """Score each message in turn, and then add it to the counts. The model has counted the messages."""
-    bags, labels, credences, _ = lessons
+    bags, labels = lessons.bags, lessons.labels
     filters_spam = model.classes == SPAM_CLASSES
     prior = PRIOR_SHARE * np.log(model.counts.totals.messages + 1)
-    noise = _noise(lessons, filters_spam)
-    unread = credences == Credence.UNREAD
+    doubt = _Doubt(model, lessons)
     heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
-    weights, beliefs = np.zeros(len(bags), np.int64), np.ones(len(bags))
+    weights = np.zeros(len(bags), np.int64)
     scores, unmarked = np.zeros((2, len(model.classes), len(bags), POOLS))
     start = 0
     while start < len(order):
@@ -54,17 +56,46 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         rows = order[start : (start := start + min(1 + start // 8, _AT_ONCE))]
         some, own = bags.take(rows), labels[rows]
         ratios = Ratios(model, some.tokens)
-        scores[:, rows] = pooled = ratios.by_pool(some)[0]
-        unmarked[:, rows] = plain = (
-            pooled if heeded is None else ratios.by_pool(some, heeded.take(some.tokens))[0]
-        )
+        scores[:, rows] = plain = pooled = ratios.by_pool(some)[0]
+        if heeded is not None:
+            unmarked[:, rows] = plain = ratios.by_pool(some, heeded.take(some.tokens))[0]
         surprise = logistic(MARGIN - _leads(plain, prior, own))
         # A scarce class is the less well known, so here the prior is turned in its favour.
-        beliefs[rows] = belief = logistic(2 * _leads(pooled, -prior, own) - np.log(noise[rows]))
-        share = np.where(unread[rows], belief * (belief > 0.5), DOUBTED_SHARE + (1 - DOUBTED_SHARE) * belief)
+        share = doubt.share(rows, _leads(pooled, -prior, own))
         weights[rows] = np.rint(surprise * (surprise >= LEAST_SURPRISE) * share * UNIT)
         model.counts.add_few(some, own, weights[rows])
-    return Weighing(weights, scores, None if heeded is None else unmarked, noise, unread & (beliefs <= 0.5))
+    return Weighing(weights, scores, None if heeded is None else unmarked, doubt.noise, doubt.held_back)
+
+
+class _Doubt:
+    """How much of its weight each message keeps, given that its label may be wrong."""
+
+    def __init__(self, model: Model, lessons: Lessons) -> None:
+        labels, credences = lessons.labels, lessons.credences
+        self._unread = credences == Credence.UNREAD
+        # Being unread says the less, the more of the inbox is: some people mark nothing as read.
+        unread_share = (self._unread.sum() + 1) / (np.sum(credences <= Credence.READ) + 1)
+        by_credence = NOISE | {Credence.UNREAD: min(NOISE[Credence.READ] / unread_share, 1)}
+        self.noise = np.array([by_credence[credence] for credence in Credence])[credences]
+        if model.classes == SPAM_CLASSES:
+            self.noise[labels == 1] = np.minimum(self.noise[labels == 1], SPAM_NOISE)
+        self.held_back = np.zeros(len(labels), np.bool_)
+        # A model that does not know good mail yet would hold it all back, and so never learn it.
+        surer = (labels == 0) & ~self._unread
+        self._witnesses = surer if surer.sum() >= FEW else labels == 0
+        earlier = model.counts.totals.messages[0] - np.sum(labels == 0)
+        self._met = self._recognised = min(int(earlier), FEW)
+
+    def share(self, rows: Ints, leads: Floats) -> Floats:
+        belief = logistic(2 * leads - np.log(self.noise[rows]))
+        share = DOUBTED_SHARE + (1 - DOUBTED_SHARE) * belief
+        if self._recognised > RECOGNISED * (self._met + 10):
+            self.held_back[rows] = held_back = self._unread[rows] & (belief <= 0.5)
+            share[held_back] = 0
+        witnesses = leads[self._witnesses[rows]]
+        self._met += len(witnesses)
+        self._recognised += int(np.count_nonzero(witnesses > 0))
+        return share
 
 
 def dealt_out(labels: Ints, messages: Ints, recent: Ints) -> Ints:
@@ -91,15 +122,6 @@ def _leads(scores: Floats, prior: Floats, labels: Ints) -> Floats:
     own = logits[labels, rows]
     logits[labels, rows] = -np.inf
     return own - logits.max(axis=0)  # type: ignore[no-any-return]
-
-
-def _noise(lessons: Lessons, filters_spam: bool) -> Floats:
-    credences = lessons.credences
-    # Being unread says the less, the more of the inbox is: some people mark nothing as read.
-    unread, in_inbox = (np.count_nonzero(credences <= most) + 1 for most in (Credence.UNREAD, Credence.READ))
-    by_credence = NOISE | {Credence.UNREAD: min(NOISE[Credence.READ] * in_inbox / unread, 1)}
-    noise = np.array([by_credence[credence] for credence in Credence])[credences]
-    return np.where(filters_spam & (lessons.labels == 1), np.minimum(noise, SPAM_NOISE), noise)
 
 
 def _heeded(lessons: Lessons, keys: Ints) -> Floats | None:

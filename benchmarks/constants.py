@@ -1,0 +1,126 @@
+"""What each constant of the default method is worth: python -m benchmarks.constants MAILDIR…
+
+Changes one at a time, and adds up the mistakes in three situations over all the Maildirs.
+"""
+
+import argparse
+import statistics
+import sys
+from contextlib import ExitStack
+from itertools import pairwise
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from spamnb.batch.intake import Intake
+from spamnb.bayes import empty_model
+from spamnb.bayes.model import Lessons
+from spamnb.cli.tables import write_table
+from spamnb.evaluation.dataset import read_dataset
+from spamnb.evaluation.setup import Setup
+from spamnb.mailboxes import Source
+from spamnb.settings import DEFAULT_COST, Credence, Settings
+
+CHANGES = {
+    "none": {},
+    "MARGIN 0": {"MARGIN": 0},
+    "LEAST_SURPRISE 0.2": {"LEAST_SURPRISE": 0.2},
+    "PRIOR_SHARE 0": {"PRIOR_SHARE": 0},
+    "no NOISE": {"NOISE": dict.fromkeys(Credence, 1e-9), "SPAM_NOISE": 1e-9},
+    "DOUBTED_SHARE 0": {"DOUBTED_SHARE": 0},
+    "no marks": {"MARK_IN_SPAM": 2},
+    "no fading": {"_CAN_BE_PADDED": 0},
+    "SLOPE_PRECISION 1": {"SLOPE_PRECISION": 1},
+    "BIAS_PRECISION 100": {"BIAS_PRECISION": 100},
+    "fixed odds": {"LEAST_ODDS": 0.35, "MOST_ODDS": 0.35},
+    "PRUDENCE 1": {"PRUDENCE": 1},
+    "CAUTION 0": {"CAUTION": 0},
+    "STALENESS 0": {"STALENESS": 0},
+    "no REPEAT": {"REPEAT": 1},
+}
+HEADING = ("change", "1-AUC %", "junked", "missed", "little Junk: junked", "missed", "lopsided: junked")
+
+
+class Mail:
+    def __init__(self, maildir):
+        self.data = read_dataset(Setup([Source(maildir)], Settings()), Intake())
+        self.keys, self.bags = self.data.bags(np.arange(len(self.data)))
+        self.ham, self.spam = (np.flatnonzero(self.data.labels == label) for label in (0, 1))
+
+    def judged(self, ham, spam, later, credence=Credence.READ):
+        """The scores and labels of the later rows, after learning the others under these labels."""
+        rows = np.union1d(ham, spam)
+        labels = np.isin(rows, spam).astype(np.int64)
+        credences = np.where(labels, Credence.FILED, credence)
+        model = empty_model(self.data.settings, self.data.classes, self.keys)
+        model.fit(Lessons(self.bags.take(rows), labels, credences, self.data.arrivals[rows]))
+        return np.diff(model.logits(self.bags.take(later)))[:, 0], self.data.labels[later]
+
+    def true_labels(self):
+        """Trained afresh whenever the mail has grown by a quarter."""
+        cuts = [max(self.ham[0], self.spam[0]) + 100]
+        while cuts[-1] < len(self.data):
+            cuts.append(min(cuts[-1] * 5 // 4, len(self.data)))
+        for start, stop in pairwise(cuts):
+            ham, spam = self.ham[self.ham < start], self.spam[self.spam < start]
+            yield self.judged(ham, spam, np.arange(start, stop), Credence.FILED)
+
+    def little_junk(self):
+        """Junk has kept only its latest spam, and ten older ones lie read in the inbox."""
+        for kept, start in (
+            (25, len(self.data) // 3),
+            (60, len(self.data) // 2),
+            (150, len(self.data) * 2 // 3),
+        ):
+            spam = self.spam[self.spam < start]
+            strays = np.random.default_rng(0).permutation(spam[:-kept])[:10]
+            inbox = np.concatenate([self.ham[self.ham < start][-2000:], strays])
+            yield self.judged(inbox, spam[-kept:], np.arange(start, min(start + 1500, len(self.data))))
+
+    def lopsided(self):
+        """Little ham beside much spam, and old ham beside new spam."""
+        later = self.ham[-600:]
+        spam = self.spam[self.spam < later[0]]
+        yield self.judged(self.ham[:130], spam[:1100], later)
+        yield self.judged(self.ham[-730:-600], spam[-1100:], later)
+        yield self.judged(self.ham[:1000], spam[-500:], later)
+        yield self.judged(self.ham[:2000], spam[-60:], later)
+
+
+def joined(trials):
+    return [np.concatenate(column) for column in zip(*trials, strict=True)]
+
+
+def mistakes(trials):
+    scores, labels = joined(trials)
+    junked = scores >= np.log(DEFAULT_COST)
+    return int(np.sum(junked & (labels == 0))), int(np.sum(~junked & (labels == 1)))
+
+
+def measure(corpora, change):
+    with ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("spamnb.bayes.weighted") and (own := change.keys() & vars(module).keys()):
+                stack.enter_context(patch.multiple(module, **{key: change[key] for key in own}))
+        replays = [joined(mail.true_labels()) for mail in corpora]
+        errors = [100 * (1 - roc_auc_score(labels, scores)) for scores, labels in replays]
+        return (
+            f"{statistics.geometric_mean(max(error, 1e-3) for error in errors):.3f}",
+            *mistakes(replays),
+            *mistakes(trial for mail in corpora for trial in mail.little_junk()),
+            mistakes(trial for mail in corpora for trial in mail.lopsided())[0],
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maildirs", nargs="+")
+    corpora = list(map(Mail, parser.parse_args().maildirs))
+    write_table(
+        [HEADING, *((name, *measure(corpora, change)) for name, change in CHANGES.items())], "<>>>>>>"
+    )
+
+
+if __name__ == "__main__":
+    main()
