@@ -24,6 +24,7 @@ import click
 import psutil
 
 from spamnb.mailboxes import Mail, Source, Survey, scan
+from spamnb.message import arrival_time, parse
 from spamnb.settings import HAM, SPAM
 
 SPAMNB = [sys.executable, "-m", "spamnb"]
@@ -32,6 +33,8 @@ SPAMC_MAX_BYTES = 500_000
 START_SECONDS = 120
 CORRECTIONS_EACH = 3
 WRONG_CORRECTIONS = 200
+CONTRADICTIONS = 30
+GOOD_MAIL_CHECKED = 200
 
 
 def send(address: Path, request: bytes) -> socket.socket:
@@ -197,17 +200,46 @@ def report_own_learning(address: Path, taught: Sequence[Mail], tested: Sequence[
 
     pairs = zip(tested, messages, before[""], strict=True)
     missed = [message for mail, message, reply in pairs if mail.label == SPAM and not says_spam(reply)]
-    turned = 0
+    turned, harm, alike, alike_turned = 0, 0, Counter(), Counter()
+    pairs = zip(tested, messages, before[""], strict=True)
+    delivered = [message for mail, message, reply in pairs if mail.label == HAM and not says_spam(reply)]
+    delivered = evenly(delivered, GOOD_MAIL_CHECKED)
     for number, message in enumerate(missed):
         teach(address, f"corrector{number}", message, SPAM)
         again = re.sub(rb"(?im)^(message-id:\s*<?)", rb"\g<1>2", message, count=1) + b"\n2\n"
         turned += says_spam(replies(address, f"corrector{number}", [again])[0])
+        later = missed[number + 1 :]
+        for other, reply in zip(later, replies(address, f"corrector{number}", later), strict=True):
+            if kind := likeness(message, other):
+                alike[kind] += 1
+                alike_turned[kind] += says_spam(reply)
+        harm += sum(map(says_spam, replies(address, f"corrector{number}", delivered)))
     print(f"one correction of a missed spam junks its next copy: {turned} of {len(missed)}")
+    for kind, count in alike.items():
+        print(f"  and later missed spam that is {kind}: {alike_turned[kind]} of {count}")
+    print(f"  and good mail that was delivered before: {harm} of {len(missed) * len(delivered):,}")
+
+
+def report_contradictions(address: Path, shared: Sequence[Mail]) -> None:
+    """Each user disagrees with the shared model about one message that it has learned."""
+    for label, other in ((HAM, SPAM), (SPAM, HAM)):
+        sample, turned = evenly([mail for mail in shared if mail.label == label], CONTRADICTIONS), 0
+        for number, mail in enumerate(sample):
+            teach(address, user := f"not-{label}{number}", mail.read(), other)
+            turned += says_spam(replies(address, user, [mail.read()])[0]) == (other == SPAM)
+        print(f"a correction turns what the shared model learned as {label}: {turned} of {len(sample)}")
+
+
+def likeness(one: bytes, other: bytes) -> str | None:
+    """By the share of their words that both have."""
+    first, second = (set(parse(message).text.lower().split()) for message in (one, other))
+    share = len(first & second) / max(len(first | second), 1)
+    return "a near duplicate" if share >= 0.8 else "merely similar" if share >= 0.3 else None
 
 
 def report_users(folder: Path, mails: Sequence[Mail], count: int, total: int) -> None:
     """The shared model learns the first three fifths of the mail, and users correct from the fourth."""
-    mails = sorted(mails, key=lambda mail: mail.stamp or mail.mtime)
+    mails = in_step(mails)
     fifth = len(mails) // 5
     shared, taught, tested = mails[: 3 * fifth], mails[3 * fifth : 4 * fifth], mails[4 * fifth :]
     model, index, users, address = (
@@ -233,6 +265,15 @@ def report_users(folder: Path, mails: Sequence[Mail], count: int, total: int) ->
             report_checks(f"spamnb serve, {count} users in turn", address, requests, at_once)
         report_memory(server, address, requests, total)
         report_own_learning(address, taught, tested)
+        report_contradictions(address, shared)
+
+
+def in_step(mails: Sequence[Mail]) -> list[Mail]:
+    """Each class in order of arrival, and both at the same pace, so that every part has some of each."""
+    mails = sorted(mails, key=lambda mail: arrival_time(parse(mail.read()), mail.stamp, mail.mtime))
+    classes = [[mail for mail in mails if mail.label == label] for label in (HAM, SPAM)]
+    paced = [(rank / len(some), mail) for some in classes for rank, mail in enumerate(some)]
+    return [mail for _, mail in sorted(paced, key=lambda pair: pair[0])]
 
 
 def evenly(items: list, count: int) -> list:

@@ -24,10 +24,10 @@ def add_layer(shared: Model, own: Model) -> float:
     counts, messages = shared.counts, own.counts.totals.messages
     heeded, table = 1.0, own.counts.table
     if isinstance(shared, Weighted) and isinstance(own, Weighted):
-        known = min(messages.sum(), _MOST_FOR_EACH_SCARCE * messages.min())
-        say = float(known / max(known + min(counts.totals.messages.sum(), _HALF_SAY), 1))
-        shared.calibration = _between(shared.calibration, own.calibration, say)
-        heeded -= _MOST_FADING * say
+        known, known_below = _experience(messages), min(_experience(counts.totals.messages), _HALF_SAY)
+        if say := known and known / (known + known_below):
+            shared.calibration = _between(shared.calibration, own.calibration, say)
+            heeded -= _MOST_FADING * say
     elif own.settings != shared.settings:  # they count in other ways, but agree on what was present
         table = np.minimum(-(-table // own.unit), messages[:, None]) * shared.unit
     below, counts.totals.amounts = faded(counts.table, heeded), faded(counts.totals.amounts, heeded)
@@ -52,9 +52,13 @@ def insist(model: Weighted, bags: Bags, labels: Ints, threshold: float) -> None:
         model.counts.add_few(bags, labels, short * (model.unit // 2))
 
 
+def _experience(messages: Ints) -> int:
+    return int(min(messages.sum(), _MOST_FOR_EACH_SCARCE * messages.min()))
+
+
 def _between(shared: Calibration, own: Calibration, say: float) -> Calibration:
     return shared._replace(
         slopes=shared.slopes + say * (own.slopes - shared.slopes),
         biases=shared.biases + say * (own.biases - shared.biases),
-        trust=max(shared.trust, own.trust) if say else shared.trust,
+        trust=max(shared.trust, own.trust) if say < 1 else own.trust,
     )

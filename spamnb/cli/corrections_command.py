@@ -5,10 +5,10 @@ import click
 from spamnb.batch.intake import Intake
 from spamnb.cli.help import GroupedCommand
 from spamnb.cli.intake import intake_options, note
-from spamnb.cli.options import PATH, json_option, model_option
+from spamnb.cli.options import PATH, json_option
 from spamnb.cli.tables import write_json, write_line, write_table
+from spamnb.cli.users import Owner, owner_options
 from spamnb.errors import UsageError
-from spamnb.filter import Filter
 from spamnb.results import Corrected
 from spamnb.text import plural
 from spamnb.training.corrections import with_ids
@@ -23,7 +23,7 @@ _ID_SHOWN = 10
 )
 @click.option("--drop", is_flag=True, help="Drop those of MAIL or --id, in place of listing them.")
 @click.option("--drop-all", is_flag=True, help="Drop every correction.")
-@model_option
+@owner_options
 @json_option
 @intake_options
 def command(
@@ -31,7 +31,7 @@ def command(
     ids: tuple[str, ...],
     drop: bool,
     drop_all: bool,
-    model_path: str | None,
+    owner: Owner,
     as_json: bool,
     intake: Intake,
 ) -> None:
@@ -49,7 +49,7 @@ def command(
         raise UsageError("name the MAIL or the --id whose corrections to drop, or give --drop-all")
     if drop_all and (mail or ids):
         raise UsageError("--drop-all takes no MAIL or --id; to drop only those, give --drop")
-    with Filter.open(model_path) as model:
+    with owner.own_model() as model:
         chosen = model.corrections(mail, intake=intake)
         if ids:
             chosen = with_ids(chosen, ids)

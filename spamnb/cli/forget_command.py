@@ -25,7 +25,7 @@ def command(mail: tuple[str, ...], owner: Owner, forwarded: bool, as_json: bool,
       spamnb forget - < message.eml
       spamnb forget ~/Maildir/.Forwarded
     """
-    with owner.forgetting() as model:
+    with owner.own_model() as model:
         before = set(remembered(model.file))
         forgotten, found = model.forget_all(mail, forwarded=forwarded, intake=intake)
         after = set(remembered(model.file))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from spamnb.cli.options import model_option, models_option, user_option
+from spamnb.errors import MissingError
 
 if TYPE_CHECKING:
     from spamnb.delivery.models import Models
@@ -36,14 +37,15 @@ class Owner(NamedTuple):
                 yield model
 
     @contextmanager
-    def forgetting(self) -> Iterator["Filter"]:
+    def own_model(self) -> Iterator["Filter"]:
+        """Never the shared model in place of a user's."""
         if not self.user:
             with self.judging() as model:
                 yield model
             return
         with self.models() as models:
-            own = models.learning(self.user)
-            assert own
+            if not (own := models.learning(self.user, create=False)):
+                raise MissingError(f"{self.user} has taught nothing, and has no model in {self.folder}")
             with own:
                 yield own
 
