@@ -29,7 +29,11 @@ _PUNCTUATION = bytes(byte if chr(byte) in string.punctuation else 32 for byte in
 
 _PREFIXES = [origin.prefix for origin in ORIGINS]
 _SALTS = np.array([xxh3_64_intdigest(prefix) if prefix else 0 for prefix in _PREFIXES], np.uint64)
-_GROUPS, _PAIR_GROUPS, _MOST_PAIRS = np.array([origin[1:] for origin in ORIGINS], np.int64).T
+# The top bits of the keys of each origin's words, and of its pairs.
+_HOMES = np.array([origin[1:3] for origin in ORIGINS], np.int64).T.copy() << HASH_BITS
+_HOME_OF_OPENING = Group.OPENING << HASH_BITS
+_MOST_PAIRS = np.array([origin[3] for origin in ORIGINS], np.int64)
+_GRAM_PLACES = np.arange(_OPENING_BYTES - _GRAM + 1)
 
 
 class Texts(NamedTuple):
@@ -106,8 +110,7 @@ class Tokens:
         self._entries = shortened(
             np.concatenate([hashes, paired(hashes[firsts], hashes[1:][firsts]), self._grams])
         )
-        groups = np.concatenate([_GROUPS[origins], _PAIR_GROUPS[origins], np.full(len(rows), Group.OPENING)])
-        homes = np.concatenate([piece_rows, piece_rows, rows]) | groups << HASH_BITS
+        homes = np.concatenate([*(_HOMES.take(origins, axis=1) | piece_rows), rows | _HOME_OF_OPENING])
         self._entries |= homes.repeat(np.concatenate([words.per_text, pairs, grams]))
 
     def bags(self, *, counted: bool) -> Bags:
@@ -127,7 +130,6 @@ class Tokens:
 def _grams(openings: list[bytes]) -> tuple[np.ndarray, Ints]:
     """Each run of four bytes, and how many each opening has. They survive misspelling, and padding below."""
     buffer = b"".join([opening.ljust(_OPENING_BYTES) for opening in openings])
-    places = _OPENING_BYTES - _GRAM + 1
     sizes = np.array([max(len(opening) - _GRAM + 1, 0) for opening in openings], np.int64)
-    grams = np.ndarray((len(openings), places), "<u4", buffer, strides=(_OPENING_BYTES, 1))
-    return grams[np.arange(places) < sizes[:, None]], sizes
+    grams = np.ndarray((len(openings), len(_GRAM_PLACES)), "<u4", buffer, strides=(_OPENING_BYTES, 1))
+    return grams[_GRAM_PLACES < sizes[:, None]], sizes

@@ -17,8 +17,10 @@ _LETTERS = frozenset((string.ascii_letters + string.digits).encode()) | frozense
 # For bytes.translate: lower case, and a space for each ASCII character that is no part of a word.
 PLAIN = bytes(byte if byte in _LETTERS else 32 for byte in range(256)).lower()
 
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-_SCRAMBLE_AGAIN = np.uint64(0xD6E8FEB86659FD93)
+# Arrays, since numpy would convert a number at every use.
+_SCRAMBLE = np.array(0x9E3779B97F4A7C15, np.uint64)
+_SCRAMBLE_AGAIN = np.array(0xD6E8FEB86659FD93, np.uint64)
+_HALF = np.array(32, np.uint64)
 _FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -43,7 +45,7 @@ class Words:
         longer, done = (self._sizes > 8).nonzero()[0], 8
         while len(longer):
             left = self._sizes[longer] - done
-            more = eights[self._starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip")
+            more = eights[done:][self._starts[longer]] & _FIRST_BYTES.take(left, mode="clip")
             hashes[longer] = paired(hashes[longer], more)
             longer, done = longer[left > 8], done + 8
         return hashes
@@ -83,5 +85,5 @@ def shortened(hashes: Hashes) -> Ints:
 def _scrambled(values: Hashes) -> Hashes:
     """Spreads each bit over the others, in place. No two values give the same result."""
     values *= _SCRAMBLE
-    values ^= values >> 32
+    values ^= values >> _HALF
     return values

@@ -54,10 +54,13 @@ def decide(
 ) -> Decisions:
     """messages is how many of each class the model had learned: one row, or a row for each message."""
     probabilities = np.exp(log_posterior(logits))
-    reported = choices = least_loss(probabilities, losses)
+    choices = least_loss(probabilities, losses)
     if tuple(classes) == SPAM_CLASSES:
-        reported = np.ones_like(choices)
-        novice = settings.method == "weighted" and messages.sum(axis=-1) < FEW
-        choices = np.where(np.where(choices == 1, novice, logits[:, 1] >= logits[:, 0]), UNDECIDED, choices)
-    choices = np.where(np.count_nonzero(messages, axis=-1) < 2, UNDECIDED, choices)
-    return Decisions(choices, reported, log_odds(logits, reported), probabilities)
+        reported, scores = np.array([1]).repeat(len(choices)), logits[:, 1] - logits[:, 0]
+        ham, spam = messages.T
+        novice = settings.method == "weighted" and ham + spam < FEW
+        undecided = np.where(choices, novice, scores >= 0) | (ham * spam == 0)
+    else:
+        reported, scores = choices, log_odds(logits, choices)
+        undecided = np.count_nonzero(messages, axis=-1) < 2
+    return Decisions(np.where(undecided, UNDECIDED, choices), reported, scores, probabilities)

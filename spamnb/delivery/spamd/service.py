@@ -42,12 +42,15 @@ class Service(NamedTuple):
     quiet: bool
 
     def answer(self, batch: list[Asked]) -> list[Answer]:
-        """Messages with one verb and one user are judged together, which costs little more than one."""
-        kinds: dict[tuple[str, str], list[Asked]] = {}
-        for asked in batch:
-            kinds.setdefault((asked.request.verb, asked.request.user), []).append(asked)
-        answers = {kind: iter(self._answer_alike(alike)) for kind, alike in kinds.items()}
-        return [next(answers[request.verb, request.user]) for request, _ in batch]
+        """Messages with one verb and one model are judged together, which costs little more than one."""
+        if len(batch) == 1:
+            return self._answer_alike(batch)
+        kinds = [(request.verb, self.models.own_file(request.user)) for request, _ in batch]
+        groups: dict[tuple[str, str | None], list[Asked]] = {}
+        for kind, asked in zip(kinds, batch, strict=True):
+            groups.setdefault(kind, []).append(asked)
+        answers = {kind: iter(self._answer_alike(alike)) for kind, alike in groups.items()}
+        return [next(answers[kind]) for kind in kinds]
 
     def failure(self, asked: Asked, error: Exception) -> Answer:
         # On an error status spamc would deliver the message as it came, forged verdicts and all.
