@@ -85,9 +85,17 @@ class Models:
     @contextmanager
     def judging(self, user: str) -> Iterator[Filter]:
         """The model stays open for later requests, unless it fails or others need the room."""
-        if not (own := self.own_file(user)):
-            yield self._shared_model()
-            return
+        try:
+            if own := self.own_file(user):
+                yield from self._keeping(own)
+            else:
+                yield self._shared_model()
+        except BaseException:
+            if self._open_shared:  # it connects again when it is next asked, to whatever is there then
+                self._open_shared.close()
+            raise
+
+    def _keeping(self, own: str) -> Iterator[Filter]:
         model = self._take(own) if own in self._kept else self._open(own)
         try:
             yield model

@@ -132,4 +132,4 @@ def _grams(openings: list[bytes]) -> tuple[np.ndarray, Ints]:
     buffer = b"".join([opening.ljust(_OPENING_BYTES) for opening in openings])
     sizes = np.array([max(len(opening) - _GRAM + 1, 0) for opening in openings], np.int64)
     grams = np.ndarray((len(openings), len(_GRAM_PLACES)), "<u4", buffer, strides=(_OPENING_BYTES, 1))
-    return grams[_GRAM_PLACES < sizes[:, None]], sizes
+    return grams[sizes[:, None] > _GRAM_PLACES], sizes

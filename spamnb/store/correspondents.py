@@ -28,6 +28,8 @@ class Correspondents:
         return self._database.format() > 1 and any(self._select("WHERE role = 0 LIMIT 1"))
 
     def find(self, digest: bytes, role: int) -> list[Fact]:
+        if self._database.format() == 1:
+            return []
         return list(self._select("WHERE role = ? AND digest = ?", role, digest))
 
     def add(self, facts: Iterable[Fact]) -> None:

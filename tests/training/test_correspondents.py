@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from spamnb import Filter, SpamnbError
+from spamnb import Filter, Models, SpamnbError
 from spamnb.store.importing import import_model
 from tests.delivery.server import serving
 from tests.store.frozen import FOLDER
@@ -197,3 +197,14 @@ def test_an_evaluation_trusts_by_earlier_sent_mail_only(account, split):
     assert junked() == 1
     account.put(sent(BROKER), "Sent")
     assert junked() == 0
+
+
+def test_users_share_the_trust_of_the_shared_model_until_they_end_it_for_themselves(asked, tmp_path):
+    (users := tmp_path / "users").mkdir()
+    shutil.copyfile(FOLDER / "1.model", users / "old.model")
+    with Models(asked.model, users) as models:
+        with models.learning("ann") as model:
+            model.learn(offer(name="unwanted"), "spam")
+        for user, verdict in {"ann": "spam", "old": "ham", "new": "ham"}.items():
+            with models.judging(user) as model:
+                assert model.classify(offer()).verdict == verdict
