@@ -15,12 +15,16 @@ from spamnb.bayes.weighted.calibrate import Calibration
 _HALF_SAY, _MOST_FOR_EACH_SCARCE = 1000, 10
 # What the shared counts have lost by the time that the user has all the say.
 _MOST_FADING = 0.5
+_SPAM_FOR_EACH_HAM = 4
 # A correction is added again, half a message at a time, until it is this far past its threshold, in log-odds.
-_MARGIN, _MOST_REPEATS = 1.5, 16
+_MARGIN, _MOST_REPEATS = 1.0, 16
 
 
-def add_layer(shared: Model, own: Model) -> float:
-    """Make shared the sum of both. They have the same keys, and all the user's. Gives faded()'s factor."""
+def add_layer(shared: Model, own: Model, filed_ham: int) -> float:
+    """Make shared the sum of both. They have the same keys, and all the user's. Gives faded()'s factor.
+
+    filed_ham is how many of the user's good messages are no corrections, and so show what is usual.
+    """
     counts, messages = shared.counts, own.counts.totals.messages
     heeded, table = 1.0, own.counts.table
     if isinstance(shared, Weighted) and isinstance(own, Weighted):
@@ -28,8 +32,12 @@ def add_layer(shared: Model, own: Model) -> float:
         if say := known and known / (known + known_below):
             shared.calibration = _between(shared.calibration, own.calibration, say)
             heeded -= _MOST_FADING * say
+        # Spam alone would make all that is peculiar to this user's mail look like spam.
+        balance = min((1 + _SPAM_FOR_EACH_HAM * filed_ham) / max(messages[1], 1), 1)
+        table = np.stack([table[0], faded(table[1], balance**0.5)])
     elif own.settings != shared.settings:  # they count in other ways, but agree on what was present
-        table = np.minimum(-(-table // own.unit), messages[:, None]) * shared.unit
+        each = max(int(shared.unit / max(messages.sum(), 1) ** 0.5), 1)  # most would not have surprised
+        table = np.minimum(-(-table // own.unit), messages[:, None]) * each
     below, counts.totals.amounts = faded(counts.table, heeded), faded(counts.totals.amounts, heeded)
     counts.table = below + table
     counts.retally(counts.keys, below, counts.table)
@@ -43,13 +51,17 @@ def faded(counts: Ints, heeded: float) -> Ints:
 
 
 def insist(model: Weighted, bags: Bags, labels: Ints, threshold: float) -> None:
-    """Add corrected messages until they get their labels, however much of the shared model disagrees."""
+    """Add to the tokens of corrected messages until they get their labels, whatever the shared model says."""
     goals = np.where(labels == 1, threshold + _MARGIN, min(threshold, 0) - _MARGIN)
+    table, classes = model.counts.table, bags.per_token(labels)
+    # Blaming the tokens that good mail has too would junk it.
+    may_grow = (classes == 0) | (table[0].take(bags.tokens) <= model.unit)
     for _ in range(_MOST_REPEATS if model.calibration.trust else 0):
         scores = np.diff(model.logits(bags))[:, 0]
         if not (short := np.where(labels == 1, scores < goals, scores > goals)).any():
             break
-        model.counts.add_few(bags, labels, short * (model.unit // 2))
+        growing = may_grow & bags.per_token(short)
+        table[classes[growing], bags.tokens[growing]] += model.unit // 2  # once, however many share a token
 
 
 def _experience(messages: Ints) -> int:

@@ -13,7 +13,8 @@ from spamnb.bayes.weighted import Weighted
 from spamnb.errors import DataError
 from spamnb.scoring.stored import Stored, is_established, unfit_for_layers
 from spamnb.scoring.verdicts import loss_matrix
-from spamnb.settings import SPAM_CLASSES, Credence
+from spamnb.settings import HAM, SPAM, SPAM_CLASSES, Credence
+from spamnb.store.entries import Entry
 from spamnb.store.models import NO_KEYS, model_of
 
 MOST_INSISTED_ON = 200
@@ -35,12 +36,15 @@ class Layered:
     def __init__(self, own: Stored, shared: Stored) -> None:
         self._own_summary, self._shared_summary, self._shared = own.summary, shared.summary, shared
         self.summary = shared.summary._replace(losses=own.summary.losses or shared.summary.losses)
+        # A user who wrote to nobody may still have ended the trust in somebody.
         self.trusting = [own.file, *shared.trusting] if shared.trusting else own.trusting
-        stored, (corrected, labels) = own.load_all(), _latest_corrections(own)
+        stored, corrections = own.load_all(), _corrections(own)
+        corrected, labels = _bags_of(own, corrections[-MOST_INSISTED_ON:])
+        filed_ham = own.summary.messages[0] - sum(entry.label == HAM for entry in corrections)
         self._keys = keys = np.union1d(stored[0], corrected.tokens)
         below = shared.columns(keys)
         model = shared.file.load_for_change(shared.summary, NO_KEYS).over(keys, below)
-        self._heeded = add_layer(model, model_of(own.summary, keys, counts_among(keys, *stored)))
+        self._heeded = add_layer(model, model_of(own.summary, keys, counts_among(keys, *stored)), filed_ham)
         if isinstance(model, Weighted):
             threshold = math.log(cost_of(loss_matrix(self.summary.losses, SPAM_CLASSES)))
             insist(model, Bags(keys.searchsorted(corrected.tokens), None, corrected.sizes), labels, threshold)
@@ -56,11 +60,15 @@ class Layered:
         return self._model.over(keys, columns)
 
 
-def _latest_corrections(own: Stored) -> tuple[Bags, Ints]:
+def _corrections(own: Stored) -> list[Entry]:
+    """Those of single messages, oldest first."""
     ledger = own.file.ledger
     entries = ledger.find(list(ledger.corrections())).values()
     meant = [entry for entry in entries if entry.label and entry.credence >= Credence.MOVED]
-    meant = sorted(meant, key=lambda entry: entry.serial)[-MOST_INSISTED_ON:]
-    kept = [(entry, bag) for entry, bag in zip(meant, ledger.bags(meant), strict=True) if bag]
+    return sorted(meant, key=lambda entry: entry.serial)
+
+
+def _bags_of(own: Stored, entries: list[Entry]) -> tuple[Bags, Ints]:
+    kept = [(entry, bag) for entry, bag in zip(entries, own.file.ledger.bags(entries), strict=True) if bag]
     bags = Bags.unpack([bag for _, bag in kept], counted=own.summary.settings.counts_repeats)
-    return bags, np.array([entry.label == SPAM_CLASSES[1] for entry, _ in kept], np.int64)
+    return bags, np.array([entry.label == SPAM for entry, _ in kept], np.int64)

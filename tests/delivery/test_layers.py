@@ -206,3 +206,11 @@ def test_the_commands_do_the_same_without_a_server(shared, users):
     assert spamnb_json("classify", *ann, NEW_MAIL[0])[0]["verdict"] == "ham"
     assert b"together" in spamnb("train", "--user", "ann", "--spam", NEW_MAIL[0], expect=2).stderr
     assert exported(shared) == before
+
+
+def test_many_corrections_of_spam_alone_junk_none_of_a_users_good_mail(models):
+    route = b"".join(b"Received: from gate%d.ann.example by inner%d.ann.example\n" % (n, n) for n in range(8))
+    for file in SPAM_FILES[:40]:
+        teach(models, "ann", route + file.read_bytes(), "spam")
+    good = [route + sent_again(file.read_bytes()) for file in HAM_FILES]
+    assert set(verdicts(models, "ann", *good)) == {"ham"}
