@@ -62,7 +62,8 @@ def small_limits(monkeypatch):
     """Makes a few hundred messages as much as takes many chunks, and as outgrows what is kept."""
     monkeypatch.setattr("spamnb.batch.corpus._CHUNK_BYTES", 70_000)
     monkeypatch.setattr("spamnb.evaluation.dataset._BLOCK", 17)
-    monkeypatch.setattr("spamnb.bayes.weighted.RECENT", 20)
+    for module in ("bayes.weighted", "training.updating"):
+        monkeypatch.setattr(f"spamnb.{module}.RECENT", 20)
     monkeypatch.setattr("spamnb.bayes.weighted.FEW", 5)
     for module in ("bayes.weighted", "training.updating", "evaluation.learner"):
         monkeypatch.setattr(f"spamnb.{module}.MOST_WEIGHED_AGAIN", 40)
