@@ -33,7 +33,7 @@ class Past(NamedTuple):
     standings: Sequence[int] = ()  # of its known copies that this run met
     is_elsewhere: bool = False  # it has copies in folders that this run did not list
     is_young: bool = False  # it had only just come when it was last seen
-    was_rewritten: bool = False  # only outvoted copies have gone, as when a flag changes in an mbox
+    has_stayed: bool = False  # what was read only replaces copies in the same folders, so nobody moved it
 
 
 class Ruling(NamedTuple):
@@ -110,12 +110,12 @@ def _by_folders(votes: list[tuple[int, str | None]], copies: "Sequence[Copy]", p
         moved = [
             copy for copy in copies if copy.standing in _IN_INBOX and not _is_sent_again(copy, before.arrival)
         ]
-        if moved and not past.was_rewritten and all(copy.standing != Standing.JUNK for copy in copies):
+        if moved and not past.has_stayed and all(copy.standing != Standing.JUNK for copy in copies):
             return Ruling(HAM, Credence.MOVED, rescued=True)
         if label != SPAM and (strongest != Standing.VIEW or not copies):
             return unchanged
     if label != before.label:
-        return Ruling(label, Credence.MOVED, disputed=disputed)
+        return Ruling(label, credence if past.has_stayed else Credence.MOVED, disputed=disputed)
     return Ruling(
         label, before.credence if before.credence >= Credence.MOVED else credence, disputed=disputed
     )

@@ -89,13 +89,13 @@ class Reconciler:
             old, correction = entries.get(identity), corrections.get(identity)
             if not (old or copies):
                 continue  # another process has had it forgotten
-            met, elsewhere, gone = sightings.filings_of(old) if old else ([], [], [])
+            met, elsewhere, left = sightings.filings_of(old) if old else ([], [], set())
             past = old and Past(
                 old,
                 [at.standing for at in met],
-                bool(elsewhere),
-                old.arrival > self._young_since,
-                {at.standing for at in gone} == {OUTVOTED},
+                is_elsewhere=bool(elsewhere),
+                is_young=old.arrival > self._young_since,
+                has_stayed=bool(left) and left == {sightings.home(copy.folder) for copy in copies},
             )
             ruling = settle(copies, correction, past, singled_out=singled_out)
             if (holding := ruling.correction) and copies and holding.arrival is None:

@@ -33,17 +33,17 @@ class Sightings:
     def home(self, folder: str) -> int:
         return self._homes.get(folder, home_of(None))
 
-    def filings_of(self, entry: Entry) -> tuple[list[Filing], list[Filing], list[Filing]]:
-        """The copies that were met, as they stand now; those that may be elsewhere; and those that went."""
-        met, elsewhere, gone = [], [], []
+    def filings_of(self, entry: Entry) -> tuple[list[Filing], list[Filing], set[int]]:
+        """The copies that were met, as they now stand; those that may be elsewhere; the homes of the rest."""
+        met, elsewhere, left = [], [], set()
         for filing in unpack_filings(entry.filings):
             if filing.place in self._met:
                 met.append(filing._replace(standing=self._met[filing.place]))
             elif filing.home not in self._listed or filing.place not in (self._stored or ()):
                 elsewhere.append(filing)
             else:
-                gone.append(filing)
-        return met, elsewhere, gone
+                left.add(filing.home)
+        return met, elsewhere, left
 
     @cached_property
     def changed(self) -> list[bytes]:
