@@ -95,6 +95,10 @@ def update(
         raise file.damaged("its counts do not match its messages")
 
     kept = _worth_keeping(model, lessons.labels, weights, to_come or {})
+    if again and changes.lessons:
+        # New messages push no bag out before the next run, so that a wrong label can be taken back whole.
+        stored = np.flatnonzero([lesson.text is None for lesson in pending])
+        kept[stored] |= _worth_keeping(model, lessons.labels[stored], weights[stored], {})
     _save_messages(file, pending, weights, kept)
     _save_words(file, model, before, lessons.bags, pending, kept | (weights > 0), again)
     _save_tokens(file, summary, keys, before, stored_columns(model))

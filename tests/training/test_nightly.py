@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from spamnb import Source
 from spamnb.batch import corpus
+from spamnb.bayes import weighted
 from spamnb.store.ledger import Ledger
 from tests.store.models import audited
 from tests.support import SPAMNB, spamnb
@@ -117,7 +118,8 @@ def test_a_run_of_many_chunks_learns_relabels_and_takes_back_like_one(account, t
 
 
 @pytest.mark.parametrize("mend", [["forget"], ["train", "--ham"]])
-def test_a_folder_given_the_wrong_label_can_be_put_right(account, mend):
+def test_a_folder_given_the_wrong_label_can_be_put_right(account, mend, monkeypatch):
+    monkeypatch.setattr(weighted, "RECENT", 60)  # so that the folder is more than the recent mail
     account.train()
     before = account.judge(SPAM).score
     for number in range(100):
@@ -125,7 +127,6 @@ def test_a_folder_given_the_wrong_label_can_be_put_right(account, mend):
     account.train(Source(account.path("Archive"), "spam"))
     assert account.judge(HAM).verdict != "ham"
     spamnb(*mend, account.path("Archive"), "--model", account.model)
-    account.train()
     assert account.judge(HAM).verdict == "ham"
     assert account.judge(SPAM).score > 0.95 * before
 

@@ -29,7 +29,7 @@ def test_a_folder_of_spam_is_held_back_until_the_user_says_what_it_is(store, tra
         assert f"`spamnb train --spam {rubbish}`" in dict(survey.problems)[rubbish]
     assert len(audited(account.model)) == 150
     assert account.train(Source(rubbish, "spam")).learned == {"spam": 30}
-    assert not account.train().survey.problems
+    assert not account.train().survey.failures
 
 
 def test_every_command_makes_the_same_decision_and_obeys_the_user(account):
