@@ -25,6 +25,9 @@ _ENOUGH = 20  # messages to judge a folder by, and of each class to judge it wit
 _SAMPLE, _EXAMPLES = 60, 200
 # In the public corpora, about a tenth of a sample of spam is familiar, and over 0.3 of one of newsletters.
 _MOST_FAMILIAR = 0.25
+# How far a folder's median score must lie from learned ham toward learned spam. In the same corpora, folders
+# of spam lay past 0.36, and those of other mail from strangers short of 0.23.
+_SPAM_LIKE = 1 / 3
 _SECONDS_TO_COME_BACK = 43_200
 
 
@@ -47,7 +50,7 @@ def hold_back_suspects(corpus: Corpus, survey: Survey, file: ModelFile | None = 
     if min(map(len, examples)) < _ENOUGH:
         return
     samples = [[copy.bag for copy in sample] for _, sample in doubted.values()]
-    for name in compress(doubted, _nearer_to_spam([*examples, *samples], corpus.settings)):
+    for name in compress(doubted, _like_spam([*examples, *samples], corpus.settings)):
         corpus.leave_out(corpus.filed_in(name))
         row, typed = survey.folders[name], shlex.quote(name)
         row.label, row.skipped = None, "looks like spam"
@@ -88,7 +91,7 @@ def _examples(label: str, corpus: Corpus, doubted: Ints, file: ModelFile | None)
     return bags
 
 
-def _nearer_to_spam(samples: list[list[bytes]], settings: Settings) -> list[bool]:
+def _like_spam(samples: list[list[bytes]], settings: Settings) -> list[bool]:
     """The first two samples are ham and spam, which a small model learns. It scores each of the others."""
     sizes = list(map(len, samples))
     keys, bags = Bags.unpack(list(chain(*samples)), counted=settings.counts_repeats).indexed()
@@ -98,4 +101,4 @@ def _nearer_to_spam(samples: list[list[bytes]], settings: Settings) -> list[bool
     model.fit(lessons._replace(credences=np.where(labels, Credence.FILED, Credence.READ)))
     scores = np.split(np.diff(model.logits(bags)), np.cumsum(sizes[:-1]))
     ham, spam, *others = (float(np.median(each)) for each in scores)
-    return [score - ham > spam - score for score in others]
+    return [score - ham > _SPAM_LIKE * (spam - ham) for score in others]
