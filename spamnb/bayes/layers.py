@@ -34,7 +34,7 @@ def add_layer(shared: Model, own: Model, filed_ham: int) -> float:
             heeded -= _MOST_FADING * say
         # Spam alone would make all that is peculiar to this user's mail look like spam.
         balance = min((1 + _SPAM_FOR_EACH_HAM * filed_ham) / max(messages[1], 1), 1)
-        table = np.stack([table[0], faded(table[1], balance**0.5)])
+        table = np.stack([table[0], faded(table[1], balance)])
     elif own.settings != shared.settings:  # they count in other ways, but agree on what was present
         each = max(int(shared.unit / max(messages.sum(), 1) ** 0.5), 1)  # most would not have surprised
         table = np.minimum(-(-table // own.unit), messages[:, None]) * each
@@ -54,14 +54,16 @@ def insist(model: Weighted, bags: Bags, labels: Ints, threshold: float) -> None:
     """Add to the tokens of corrected messages until they get their labels, whatever the shared model says."""
     goals = np.where(labels == 1, threshold + _MARGIN, min(threshold, 0) - _MARGIN)
     table, classes = model.counts.table, bags.per_token(labels)
-    # Blaming the tokens that good mail has too would junk it.
-    may_grow = (classes == 0) | (table[0].take(bags.tokens) <= model.unit)
+    # Blaming tokens that good mail has, or that all of this user's mail may have, would junk it.
+    is_rare = table[0].take(bags.tokens) <= model.unit
+    spams = np.bincount(bags.tokens, classes).take(bags.tokens)
+    steps = (np.where(classes, is_rare / np.maximum(spams, 1), 1) * model.unit / 2).astype(np.int64)
     for _ in range(_MOST_REPEATS if model.calibration.trust else 0):
         scores = np.diff(model.logits(bags))[:, 0]
         if not (short := np.where(labels == 1, scores < goals, scores > goals)).any():
             break
-        growing = may_grow & bags.per_token(short)
-        table[classes[growing], bags.tokens[growing]] += model.unit // 2  # once, however many share a token
+        growing = bags.per_token(short)
+        table[classes[growing], bags.tokens[growing]] += steps[growing]  # once, however many share a token
 
 
 def _experience(messages: Ints) -> int:

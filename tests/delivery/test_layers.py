@@ -209,8 +209,9 @@ def test_the_commands_do_the_same_without_a_server(shared, users):
 
 
 def test_many_corrections_of_spam_alone_junk_none_of_a_users_good_mail(models):
-    route = b"".join(b"Received: from gate%d.ann.example by inner%d.ann.example\n" % (n, n) for n in range(8))
+    route = b"".join(b"Received: from gate%d by inner%d\n" % (n, n) for n in range(40))
+    footer = b" ".join(b"scanned%d" % n for n in range(40))
     for file in SPAM_FILES[:40]:
-        teach(models, "ann", route + file.read_bytes(), "spam")
-    good = [route + sent_again(file.read_bytes()) for file in HAM_FILES]
+        teach(models, "ann", route + file.read_bytes() + footer, "spam")
+    good = [route + sent_again(file.read_bytes()) + footer for file in HAM_FILES]
     assert set(verdicts(models, "ann", *good)) == {"ham"}
