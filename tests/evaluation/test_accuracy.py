@@ -19,12 +19,12 @@ class Errors(NamedTuple):
 
 # The most of each that is allowed: a little above what is measured. `pytest -rP` on this file prints that.
 BOUNDS = {
-    ("replay", "spamassassin"): Errors(junked=7, missed=1080, unsure=205, ranking=0.7),
-    ("replay", "enron1"): Errors(junked=4, missed=320, unsure=52, ranking=0.125),
-    ("tidy", "spamassassin"): Errors(junked=1, missed=47, unsure=10),
-    ("careless", "enron2"): Errors(junked=1, missed=105, unsure=8),
-    ("little ham", "enron1"): Errors(junked=1, missed=272, unsure=55, ranking=2.1),  # 272 is all the spam
-    ("old ham", "enron1"): Errors(junked=3, missed=62, unsure=42, ranking=0.56),
+    ("replay", "spamassassin"): Errors(junked=4, missed=780, unsure=200, ranking=0.43),
+    ("replay", "enron1"): Errors(junked=4, missed=320, unsure=47, ranking=0.13),
+    ("tidy", "spamassassin"): Errors(junked=1, missed=39, unsure=8),
+    ("careless", "enron2"): Errors(junked=1, missed=108, unsure=6),
+    ("little ham", "enron1"): Errors(junked=1, missed=258, unsure=65, ranking=2.45),
+    ("old ham", "enron1"): Errors(junked=3, missed=77, unsure=36, ranking=0.59),
 }
 
 
