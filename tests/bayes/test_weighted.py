@@ -157,10 +157,10 @@ def test_recent_messages_keep_their_turn_when_earlier_ones_are_left_out():
     assert labels[order][-11:].tolist() == [0] * 5 + [1] + [0] * 5
 
 
-def test_old_good_mail_beside_new_spam_calls_for_caution_and_the_order_of_undated_files_does_not():
+def test_old_good_mail_beside_new_spam_calls_for_much_caution_and_the_order_of_undated_files_for_little():
     labels, messages = np.array([0] * 900 + [1] * 300), np.array([900, 300])
     assert trust_in(labels, np.arange(1200) * 86_400.0, messages) < 0.1
-    assert trust_in(labels, np.arange(1200.0), messages) == pytest.approx(1, abs=0.001)
+    assert trust_in(labels, np.arange(1200.0), messages) > 0.3
     assert expected_odds(labels, np.arange(1200.0)) == expected_odds(labels[::-1], np.arange(1200.0))
 
 

@@ -24,7 +24,7 @@ BOUNDS = {
     ("tidy", "spamassassin"): Errors(junked=1, missed=39, unsure=8),
     ("careless", "enron2"): Errors(junked=1, missed=108, unsure=6),
     ("little ham", "enron1"): Errors(junked=1, missed=258, unsure=65, ranking=2.45),
-    ("old ham", "enron1"): Errors(junked=3, missed=77, unsure=36, ranking=0.59),
+    ("old ham", "enron1"): Errors(junked=1, missed=108, unsure=36, ranking=0.59),
 }
 
 

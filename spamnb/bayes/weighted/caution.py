@@ -37,7 +37,9 @@ def trust_in(labels: Ints, arrivals: Floats, messages: Ints) -> float:
         return 0.0
     # Not the very latest, or one new good message would make all the ham count as new.
     ham_ends = arrivals[labels == 0][-_STEADYING // 2 :].min(initial=np.inf)
-    later = np.clip((arrivals[labels == 1] - ham_ends) * 2 / _MONTH, 0, 1)
+    gaps = arrivals[labels == 1] - ham_ends
+    # Among undated files there is only an order, so merely coming later counts for something.
+    later = np.clip(gaps * 2 / _MONTH, (gaps > 0) / 3, 1)
     stale = later.sum() / (len(later) + _STEADYING)
     doubt = max(np.log((spam + HAM_IN_HAND) / ham), 0) + STALENESS * stale**2
     return round(float(1 / (1 + CAUTION * doubt)), 3)
