@@ -136,7 +136,9 @@ class Weighted(Model):
             return False
         fair = latest(lessons.labels, unbroken) & (lessons.credences != Credence.CORRECTED)
         kept, half = self._by_class(lessons.labels, fair), self.counts.totals.messages // 2
-        return bool((kept < np.minimum(half, FEW)).any() or kept.sum() < min(half.sum(), _ENOUGH_TO_REPLACE))
+        return bool(
+            (kept < np.minimum(half, FEW // 4)).any() or kept.sum() < min(half.sum(), _ENOUGH_TO_REPLACE)
+        )
 
     def _calibrate(self, lessons: Lessons, weighing: Weighing, unbroken: Ints) -> None:
         labels = lessons.labels
