@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from spamnb.filter import Filter
 from tests.integration.survival import Child, labels_of, learner, portions_of, run
 from tests.store.models import MAILDIR, audited, exported, trained
 from tests.support import spamnb
@@ -72,7 +73,7 @@ def test_a_kill_leaves_the_old_model_or_the_new_and_no_worker(model, portions, c
     def start():
         return Child(lambda tell: run(*command, "--model", model))
 
-    learner(model, portions).finish()
+    teach(model, portions, command)
     saved, old = model.read_bytes(), learned(model)
     delays = moments(start, kills)
     new = learned(model)
@@ -83,7 +84,16 @@ def test_a_kill_leaves_the_old_model_or_the_new_and_no_worker(model, portions, c
         time.sleep(delay)
         child.kill()
         assert learned(model) in (old, new)
-        assert len(list(model.parent.glob(".*"))) <= 1, "drafts pile up"
+        # A rebuild has a snapshot, the new model and the backup in the making.
+        assert len(list(model.parent.glob(".*"))) <= (3 if "--rebuild" in command else 1), "drafts pile up"
+        if (backup := model.with_name("model.before-rebuild")).exists():
+            assert learned(backup) == old
+
+
+def teach(model, portions, command):
+    if "prune" in command:  # the default method would keep all of so little mail
+        Filter.open(model, create=True, method="multinomial").close()
+    learner(model, portions).finish()
 
 
 def learned(model):
@@ -149,7 +159,7 @@ def test_a_full_disk_is_an_io_error_that_costs_nothing_learned(model, tmp_path, 
         "import": ["import", "--replace", backup],
         "prune": ["prune", "--older-than", "0"],
     }.get(action, ["train", MAILDIR])
-    learner(model, portions).finish()
+    teach(model, portions, command)
     saved, before = (None, {}) if action == "create" else (model.read_bytes(), labels_of(portions))
     after = before if action == "prune" else audited(tmp_path / "whole")
     statuses = set()

@@ -9,7 +9,7 @@ import pytest
 
 from spamnb.filter import Filter
 from tests.integration.survival import NOBODY, Child, labels_of, learner, portions_of, run
-from tests.store.models import NEW_MAIL, audited, scores
+from tests.store.models import NEW_MAIL, audited, letter, scores
 
 MESSAGE = NEW_MAIL[1].read_bytes()
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
@@ -138,3 +138,23 @@ def test_another_user_who_may_not_write_gets_an_io_error(model, portions, mode):
         return run("prune", "--model", model)
 
     assert Child(work).finish()[0] == 74
+
+
+def test_every_correction_that_was_acknowledged_beside_rebuilds_survives_them(model, portions):
+    def correct(tell):
+        with Filter.open(model) as opened:
+            for number in range(200):
+                assert opened.learn(letter(f"offer number {number}"), "spam")
+                tell(number)
+                if model.with_name("done").exists():
+                    return
+
+    learner(model, portions[:3]).finish()
+    corrector = Child(correct)
+    corrector.hear()
+    for _ in range(3):
+        assert Child(lambda tell: run("train", "--rebuild", "--model", model)).finish()[0] == 0
+    model.with_name("done").touch()
+    status, told = corrector.finish()
+    assert status == 0 and told
+    assert len(audited(model)) == len(labels_of(portions[:3])) + 1 + len(told)
