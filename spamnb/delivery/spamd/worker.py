@@ -193,13 +193,15 @@ class Worker:
         return received and Asked(*received)
 
     async def _judge(self, asked: Asked) -> Answer:
-        self._waiting_verdicts += 1
+        # Users with files of their own share no batch, and are best served by both processes.
+        batched = not self._service.models.own_file(asked.request.user)
+        self._waiting_verdicts += batched
         if self._waiting_verdicts >= _CROWD:
             self._desk.note_crowd(STAND_BACK_SECONDS)
         try:
             return await self._judges.answer(asked)
         finally:
-            self._waiting_verdicts -= 1
+            self._waiting_verdicts -= batched
 
     async def _correct(self, asked: Asked) -> Answer:
         # While another process trains, corrections pile up, and must not use up the connections.
