@@ -143,7 +143,7 @@ class Filter:
 
     def learn(self, message: bytes, label: str, *, forwarded: bool = False) -> bool:
         """Learn or relabel one message, as a correction. Tells whether that changed anything."""
-        from spamnb.batch.corpus import Reading, read_copies, with_bags
+        from spamnb.batch.copies import Reading, read_copies, with_bags
         from spamnb.training.reconcile import Reconciler
 
         check_label(label)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spamnb.batch.corpus import Copy, Corpus
+from spamnb.batch.copies import Copy
+from spamnb.batch.corpus import Corpus
 from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Flags, Floats, Ints
 from spamnb.bayes.bags import GROUPS_OF, Bags

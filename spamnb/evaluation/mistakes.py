@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamnb.batch.corpus import Copy
+from spamnb.batch.copies import Copy
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.decision import log_odds
 from spamnb.evaluation.figures import Figures

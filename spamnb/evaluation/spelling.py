@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from spamnb.batch.corpus import Copy
+from spamnb.batch.copies import Copy
 from spamnb.batch.intake import Intake
 from spamnb.batch.reading import read_bags
 from spamnb.bayes.bags import HASH_BITS, Group

@@ -68,9 +68,9 @@ def claims_of(message: Message) -> list[bytes]:
                 return []
         elif name == b"from" and value != first[name]:
             return []
+    local_part = senders[0].partition(b"@")[0]
     for name in (*_DELIVERED_TO, *_LIST_ADDRESSES):
-        value = first.get(name, b"")
-        if senders[0].partition(b"@")[0] in value.lower() and senders[0] in _addresses(value):
+        if name in first and local_part in first[name].lower() and senders[0] in _addresses(first[name]):
             return []
     answered = first.get(b"in-reply-to", b"") + first.get(b"references", b"")[-_LONGEST_FIELD // 2 :]
     if not answered or not first.keys().isdisjoint(_OF_A_LIST):

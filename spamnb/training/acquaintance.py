@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from spamnb.batch.corpus import Copy
+from spamnb.batch.copies import Copy
 from spamnb.mailboxes import Standing
 from spamnb.message.correspondence import Role
 from spamnb.scoring.trust import Trust

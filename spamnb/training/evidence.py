@@ -12,7 +12,7 @@ from spamnb.settings import HAM, SPAM, Credence
 from spamnb.store.entries import OUTVOTED, Correction, Entry
 
 if TYPE_CHECKING:
-    from spamnb.batch.corpus import Copy
+    from spamnb.batch.copies import Copy
 
 _CREDENCE: dict[int, Credence] = {
     Standing.VIEW: Credence.READ,

@@ -10,7 +10,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from heapq import merge
 
-from spamnb.batch.corpus import Copy, Corpus
+from spamnb.batch.copies import Copy
+from spamnb.batch.corpus import Corpus
 from spamnb.errors import DataError, InputOutputError, TemporaryError, UsageError
 from spamnb.mailboxes import Standing, Survey
 from spamnb.settings import SPAM_CLASSES, Credence, Settings, classes_for

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from spamnb.batch.corpus import Copy
+from spamnb.batch.copies import Copy
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.mailboxes import Standing
 from spamnb.settings import SPAM_CLASSES, Settings, check_label
@@ -79,12 +79,8 @@ class Reconciler:
             _, newest = ledger.arrival_range(summary.classes) or (0, math.inf)
             self._young_since = math.inf if self._settings.needs_all_mail else newest - _SECONDS_YOUNG
         entries, corrections = ledger.find(list(found)), ledger.corrections(list(found))
-        formers = {
-            former: copy.identity for copies in found.values() for copy in copies for former in copy.formers
-        }
+        self._adopt(found, entries, corrections, changes)
         new_corrections, facts, has_news = {}, [], False
-        if formers := {former: identity for former, identity in formers.items() if not found.get(former)}:
-            self._adopt(formers, entries, corrections, changes)
         for identity, copies in found.items():
             old, correction = entries.get(identity), corrections.get(identity)
             if not (old or copies):
@@ -122,12 +118,19 @@ class Reconciler:
 
     def _adopt(
         self,
-        formers: dict[bytes, bytes],
+        found: dict[bytes, list[Copy]],
         entries: dict[bytes, Entry],
         corrections: dict[bytes, Correction],
         changes: Changes,
     ) -> None:
         """Gives messages what is recorded under their former identities, so that none counts twice."""
+        formers = {
+            former: copy.identity
+            for copies in found.values()
+            for copy in copies
+            for former in copy.formers
+            if not found.get(former)
+        }
         for former, entry in self._ledger.find(list(formers)).items():
             if entry.label:
                 entries.pop(former, None)

@@ -10,7 +10,8 @@ from itertools import chain, compress
 
 import numpy as np
 
-from spamnb.batch.corpus import Copy, Corpus
+from spamnb.batch.copies import Copy
+from spamnb.batch.corpus import Corpus
 from spamnb.bayes import empty_model
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.bags import Bags

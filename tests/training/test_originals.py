@@ -98,6 +98,13 @@ def test_forwards_are_opened_on_request_and_from_then_on(account):
     assert account.label_of(second) is account.label_of(third) is None
 
 
+def test_a_spam_cannot_get_kept_mail_relabelled_by_attaching_it(account):
+    account.put(HAM)
+    account.put(forward(HAM), "Junk")
+    account.train(Source(account.location, forwarded=True))
+    assert account.label_of(HAM) == "ham"
+
+
 def test_a_forward_is_a_correction_of_what_it_carries(account):
     account.put(SPAM)
     account.train()
