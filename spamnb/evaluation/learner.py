@@ -71,7 +71,8 @@ class Learner:
 
     def _learn_chunk(self, rows: Ints, to_come: Ints) -> None:
         with self._changing(*self._data.bags(rows)) as bags:
-            self._learn(rows, bags, to_come)
+            model = self.model
+            self._learn(rows, model.worth_learning(bags) if isinstance(model, Weighted) else bags, to_come)
 
     def _learn(self, rows: Ints, bags: Bags, to_come: Ints | int = 0) -> None:
         self._note(rows, self.model.learn(self._lessons(rows, bags)), to_come)

@@ -84,6 +84,8 @@ def update(
         _numbers(entries, "credence"),
         np.array([entry.arrival for entry in entries]),
     )
+    if to_come and not again and isinstance(model, Weighted):
+        lessons, pending = _trimmed(model, lessons, pending)
     if summary.settings.needs_all_mail:
         weights = model.fit(lessons)
     elif again and isinstance(model, Weighted):
@@ -153,6 +155,15 @@ def _unbroken(file: ModelFile, summary: Summary, entries: list[Entry]) -> Ints:
         best = runs[int(np.argmax(np.minimum(runs, RECENT) - _KEPT_FOR_A_GAP * np.arange(len(runs))))]
         counts.append(best)
     return np.array(counts)
+
+
+def _trimmed(model: Weighted, lessons: Lessons, pending: list[Lesson]) -> tuple[Lessons, list[Lesson]]:
+    """Forgetting takes a stored bag from the counts, so it must hold just what was added."""
+    if (bags := model.worth_learning(lessons.bags)) is lessons.bags:
+        return lessons, pending
+    packed = Bags(model.counts.keys[bags.tokens], None, bags.sizes).pack()
+    pending = [Lesson(entry, bag, text) for (entry, _, text), bag in zip(pending, packed, strict=True)]
+    return lessons._replace(bags=bags), pending
 
 
 def _worth_keeping(model: Model, labels: Ints, weights: Ints, to_come: Mapping[str, int]) -> Flags:

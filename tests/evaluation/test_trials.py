@@ -65,6 +65,7 @@ def small_limits(monkeypatch):
     for module in ("bayes.weighted", "training.updating"):
         monkeypatch.setattr(f"spamnb.{module}.RECENT", 20)
     monkeypatch.setattr("spamnb.bayes.weighted.FEW", 5)
+    monkeypatch.setattr("spamnb.bayes.weighted.LARGE_VOCABULARY", 300)
     for module in ("bayes.weighted", "training.updating", "evaluation.learner"):
         monkeypatch.setattr(f"spamnb.{module}.MOST_WEIGHED_AGAIN", 40)
 

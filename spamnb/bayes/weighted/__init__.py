@@ -21,6 +21,8 @@ from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
 
 # Of each class, so many kept messages are weighed again. Earlier ones stay as they are.
 MOST_WEIGHED_AGAIN = 5000
+# Most tokens never recur. Past this many, keeping them all would make time and size grow with the mail.
+LARGE_VOCABULARY = 1_000_000
 # Single messages may change a class by this share of its weight before all is weighed again.
 MOST_DRIFT = 0.15
 # What an earlier release weighed and calibrated stays until so many of the latest messages are kept.
@@ -85,6 +87,13 @@ class Weighted(Model):
         self._mass, self._drift = self._by_class(lessons.labels, weighing.weights), np.zeros_like(self._drift)
         self.held_back = int(weighing.held_back.sum())
         return weighing.weights
+
+    def worth_learning(self, bags: Bags) -> Bags:
+        """For the earlier parts of a long run. A large model skips new tokens that only one of them holds."""
+        if self.counts.totals.vocabulary.sum() < LARGE_VOCABULARY:
+            return bags
+        recurs = np.bincount(bags.tokens, minlength=len(self.counts.keys)) > 1
+        return bags.keep((recurs | self.counts.table.any(axis=0))[bags.tokens])
 
     def worth_keeping(self, labels: Ints, weights: Ints, to_come: Ints | int = 0) -> Flags:
         """Which of these messages, in order of arrival, may matter later. So many of each class follow."""
