@@ -27,7 +27,7 @@ CHANGES = {
     "MARGIN 0": {"MARGIN": 0},
     "LEAST_SURPRISE 0.2": {"LEAST_SURPRISE": 0.2},
     "PRIOR_SHARE 0": {"PRIOR_SHARE": 0},
-    "no NOISE": {"NOISE": dict.fromkeys(Credence, 1e-9), "SPAM_NOISE": 1e-9},
+    "no NOISE": dict.fromkeys(["FILED_NOISE", "SPAM_NOISE", "INBOX_NOISE"], 1e-9),
     "DOUBTED_SHARE 0": {"DOUBTED_SHARE": 0},
     "no marks": {"MARK_IN_SPAM": 2},
     "no fading": {"_CAN_BE_PADDED": 0},

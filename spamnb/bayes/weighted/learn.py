@@ -21,8 +21,9 @@ LEAST_SURPRISE = 0.05
 # The share of the log prior that a score is given, so that tokens need not be spent on saying it.
 PRIOR_SHARE = 0.35
 # How likely a message is to bear a label that is not its own, beside one that is.
-NOISE = {Credence.READ: 0.12, Credence.FILED: 0.015, Credence.MOVED: 1e-9, Credence.CORRECTED: 1e-9}
-SPAM_NOISE = 0.005
+FILED_NOISE, SPAM_NOISE = 0.015, 0.005
+# The inbox has this much more, by spam that nobody filed. A user who has filed so much leaves half as much.
+INBOX_NOISE, SPAM_FILED = 0.135, 250
 # What a doubted message keeps of its weight, as it may be good mail that is merely unusual.
 DOUBTED_SHARE = 0.15
 # Unread mail is held back only once this share of good mail is recognised.
@@ -75,8 +76,13 @@ class _Doubt:
         self._unread = credences == Credence.UNREAD
         # Being unread says the less, the more of the inbox is: some people mark nothing as read.
         unread_share = (self._unread.sum() + 1) / (np.sum(credences <= Credence.READ) + 1)
-        by_credence = NOISE | {Credence.UNREAD: min(NOISE[Credence.READ] / unread_share, 1)}
-        self.noise = np.array([by_credence[credence] for credence in Credence])[credences]
+        read = FILED_NOISE + INBOX_NOISE / (1 + model.counts.totals.messages[1:].sum() / SPAM_FILED)
+        by_credence = {
+            Credence.UNREAD: min(read / unread_share, 1),
+            Credence.READ: read,
+            Credence.FILED: FILED_NOISE,
+        }
+        self.noise = np.array([by_credence.get(credence, 1e-9) for credence in Credence])[credences]
         if model.classes == SPAM_CLASSES:
             self.noise[labels == 1] = np.minimum(self.noise[labels == 1], SPAM_NOISE)
         self.held_back = np.zeros(len(labels), np.bool_)
