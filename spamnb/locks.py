@@ -58,7 +58,7 @@ def guard(holder: object, paths: Iterable[str]) -> None:
 
 
 def is_guarded(path: str) -> bool:
-    inode = inode_at(path)
+    inode = inode_at(path) if _guarded else None
     return any(inode in held for held in list(_guarded.values()))
 
 

@@ -56,7 +56,9 @@ class Bags:
     @classmethod
     def unpack(cls, packed: Sequence[bytes], *, counted: bool) -> "Bags":
         sizes = np.frombuffer(b"".join([bag[:_SIZES_BYTES] for bag in packed]), "<i8").reshape(-1, GROUPS)
-        values = np.frombuffer(b"".join([memoryview(bag)[_SIZES_BYTES:] for bag in packed]), "<i8")
+        values = np.concatenate(
+            [sizes[:0, 0], *[np.frombuffer(bag, "<i8", -1, _SIZES_BYTES) for bag in packed]]
+        )
         return cls(values[::2].copy(), values[1::2].copy(), sizes) if counted else cls(values, None, sizes)
 
     def pack(self) -> list[bytes]:

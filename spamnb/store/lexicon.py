@@ -48,10 +48,11 @@ class Lexicon:
     def add(self, rows: list[tuple[int, bytes]]) -> None:
         self._database.sql.executemany("INSERT INTO words VALUES (?, ?)", rows)
 
-    def learn(self, texts: list[bytes], keys: Ints) -> None:
-        """Add the words of the texts that have these sorted keys, unless they are there."""
-        if texts and len(keys):
-            self.add(shelved(texts, _without(keys, self._shelves_of(keys).keys())))
+    def lacking(self, keys: Ints) -> Ints:
+        """Those of the sorted keys that have no word yet."""
+        return _without(keys, self._shelves_of(keys).keys()) if len(keys) else keys
+
+    shelved = staticmethod(shelved)  # needs no database, so it can run on another thread
 
     def remove(self, keys: Ints) -> None:
         words = self._shelves_of(keys)

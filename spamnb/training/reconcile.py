@@ -7,7 +7,8 @@ from spamnb.batch.copies import Copy
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.mailboxes import Standing
 from spamnb.settings import SPAM_CLASSES, Settings, check_label
-from spamnb.store.entries import OUTVOTED, Correction, Entry, Filing, pack_filings
+from spamnb.store.correspondents import Fact
+from spamnb.store.entries import FILING, OUTVOTED, Correction, Entry, Filing, pack_filings
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Summary
 from spamnb.training.acquaintance import facts_from
@@ -80,9 +81,13 @@ class Reconciler:
             self._young_since = math.inf if self._settings.needs_all_mail else newest - _SECONDS_YOUNG
         entries, corrections = ledger.find(list(found)), ledger.corrections(list(found))
         self._adopt(found, entries, corrections, changes)
-        new_corrections, facts, has_news = {}, [], False
+        facts: list[Fact] = []
+        new_corrections, has_news = {}, False
         for identity, copies in found.items():
             old, correction = entries.get(identity), corrections.get(identity)
+            if len(copies) == 1 and not (old or correction or copies[0].alone) and copies[0].label:
+                changes.lessons.append(self._first_sight(copies[0], facts))
+                continue
             if not (old or copies):
                 continue  # another process has had it forgotten
             met, elsewhere, left = sightings.filings_of(old) if old else ([], [], set())
@@ -115,6 +120,17 @@ class Reconciler:
             self._file.correspondents.add({fact[:3]: fact for fact in facts}.values())
             self._file.save_summary(summary)  # so that open filters notice
         return changes, has_news
+
+    def _first_sight(self, copy: Copy, facts: list[Fact]) -> Lesson:
+        """The short way for nearly every message: one new copy, of which nothing else speaks."""
+        ruling = settle([copy])
+        facts += facts_from([copy], ruling)
+        self._report.learned[copy.label or ""] += 1
+        home = self._sightings.home(copy.folder)
+        filings = b"" if copy.place is None else FILING.pack(copy.place, home, copy.standing)
+        return Lesson(
+            Entry(copy.identity, copy.label, copy.arrival, ruling.credence, 0, filings), copy.bag, copy.text
+        )
 
     def _adopt(
         self,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from spamnb.mailboxes import Standing, Survey
 from spamnb.settings import RECENT
-from spamnb.store.entries import OUTVOTED, Entry, Filing, home_of, unpack_filings
+from spamnb.store.entries import OUTVOTED, UNKNOWN_HOME, Entry, Filing, home_of, unpack_filings
 from spamnb.store.model_file import ModelFile
 
 
@@ -31,7 +31,7 @@ class Sightings:
         return True
 
     def home(self, folder: str) -> int:
-        return self._homes.get(folder, home_of(None))
+        return self._homes.get(folder, UNKNOWN_HOME)
 
     def filings_of(self, entry: Entry) -> tuple[list[Filing], list[Filing], set[int]]:
         """The copies that were met, as they now stand; those that may be elsewhere; the homes of the rest."""

@@ -2,7 +2,9 @@
 
 import time
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
@@ -101,9 +103,9 @@ def update(
         # New messages push no bag out before the next run, so that a wrong label can be taken back whole.
         stored = np.flatnonzero([lesson.text is None for lesson in pending])
         kept[stored] |= _worth_keeping(model, lessons.labels[stored], weights[stored], {})
-    _save_messages(file, pending, weights, kept)
-    _save_words(file, model, before, lessons.bags, pending, kept | (weights > 0), again)
-    _save_tokens(file, summary, keys, before, stored_columns(model))
+    with _saving_words(file, model, before, lessons.bags, pending, kept | (weights > 0), again):
+        _save_messages(file, pending, weights, kept)
+        _save_tokens(file, summary, keys, before, stored_columns(model))
     if changes.lessons or changes.removed:
         summary = summary._replace(learned_at=time.time())
     summary = file.save_totals(summary, model)
@@ -189,7 +191,8 @@ def _save_messages(file: ModelFile, pending: list[Lesson], weights: Ints, kept: 
     file.ledger.put(entries, bags)
 
 
-def _save_words(
+@contextmanager
+def _saving_words(
     file: ModelFile,
     model: Model,
     before: Ints,
@@ -197,7 +200,7 @@ def _save_words(
     pending: list[Lesson],
     in_use: Flags,
     sees_all: bool,
-) -> None:
+) -> Iterator[None]:
     """A word is spelled for as long as it has a count, or is in a bag that may get weight."""
     keys = model.counts.keys
     words = int(keys.searchsorted(1 << HASH_BITS))
@@ -208,7 +211,11 @@ def _save_words(
     # Unless every kept bag is at hand, one of them may hold a word that has no count.
     lexicon.remove(keys[:words][~needed & (sees_all or before[:, :words].any(axis=0))])
     texts = [lesson.text for lesson in compress(pending, in_use.tolist()) if lesson.text]
-    lexicon.learn(texts, keys[:words][needed & ~before[:, :words].any(axis=0)])
+    new = lexicon.lacking(keys[:words][needed & ~before[:, :words].any(axis=0)])
+    with ThreadPoolExecutor(1) as beside:
+        rows = beside.submit(lexicon.shelved, texts if len(new) else [], new)
+        yield
+        lexicon.add(rows.result())
 
 
 def _save_tokens(file: ModelFile, summary: Summary, keys: Ints, before: Ints, after: Ints) -> None:

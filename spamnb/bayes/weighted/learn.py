@@ -54,7 +54,7 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     start = 0
     while start < len(order):
         # Several are scored at once, for speed, but few beside what is known already.
-        rows = order[start : (start := start + min(1 + start // 8, _AT_ONCE))]
+        rows = order[start : (start := start + min(1 + start // 8, _AT_ONCE + start // 128, 64))]
         some, own = bags.take(rows), labels[rows]
         ratios = Ratios(model, some.tokens)
         scores[:, rows] = plain = pooled = ratios.by_pool(some)[0]
