@@ -135,9 +135,9 @@ def _explain(verdict: Verdict, classes: tuple[str, ...]) -> None:
         write_line(f"  {verdict.terms.prior:+9.3f}  the prior")
     else:
         write_line(f"  {verdict.baseline:+9.3f}  the baseline, before anything is read")
-    rest = verdict.score - verdict.baseline - sum(share.weight for share in verdict.pools)
-    if abs(rest) >= 0.0005:
-        write_line(f"  {rest:+9.3f}  {'caution' if classes == SPAM_CLASSES else 'the other classes'}")
+    if len(classes) > 2:  # the evidence is against the strongest rival, and the score against them all
+        rest = verdict.score - verdict.baseline - sum(share.weight for share in verdict.pools)
+        write_line(f"  {rest:+z9.3f}  the other classes")
     write_line(f"  {verdict.score:+9.3f}  = the score, in log-odds")
     pools = {share.pool: share.evidence for share in shares}
     headers = [item for item in pools.get("headers", ()) if not item.token.startswith(_UNREADABLE)]

@@ -13,7 +13,7 @@ _INDENTED_LINES_BEFORE_A_FIELD = re.compile(rb"(?:[ \t][^\n]*\n)++(?=[!-9;-~]+[ 
 # Some parsers begin a field after a lone CR, or accept blanks and a fold before its colon.
 _OWN_FIELD = re.compile(
     rb"(?<![^\r\n])" + _BOM + rb"(?:X-Spam-(?=(?:Flag|Status)[ \t]*[:\0\r\n])"
-    rb"|X-Spamnb-(?=(?:Verdict|Probability)[ \t]*[:\0\r\n]))",
+    rb"|X-Spamnb-(?=(?:Verdict|Probability|Cut-Short)[ \t]*[:\0\r\n]))",
     re.IGNORECASE,
 )
 # procmail reads on past an empty line that ends in CRLF, so in LF mail such a line ends nothing.

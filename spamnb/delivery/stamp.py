@@ -17,6 +17,7 @@ class Stamp(NamedTuple):
     verdict: str
     probability: float
     points: float
+    cut_short: str = ""  # the limits that kept the message from being read in full
 
     @classmethod
     def of(cls, verdict: "Verdict", cost: float) -> "Stamp":
@@ -29,7 +30,8 @@ class Stamp(NamedTuple):
             lowest, highest = REQUIRED_POINTS, _MOST_POINTS
         else:
             lowest, highest = -_MOST_POINTS, REQUIRED_POINTS - 0.1
-        return cls(verdict.verdict, float(verdict.probability), min(max(points, lowest), highest))
+        points = min(max(points, lowest), highest)
+        return cls(verdict.verdict, float(verdict.probability), points, ", ".join(verdict.cut_short))
 
     @property
     def is_spam(self) -> bool:
@@ -50,6 +52,7 @@ class Stamp(NamedTuple):
             f"X-Spamnb-Probability: {self.probability:.6f}",
             f"X-Spam-Status: {'Yes' if self.is_spam else 'No'}, {status}",
             *(["X-Spam-Flag: YES"] if self.is_spam else []),
+            *([f"X-Spamnb-Cut-Short: {self.cut_short}"] if self.cut_short else []),
         ]
 
 

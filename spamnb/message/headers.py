@@ -20,7 +20,7 @@ _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(?!//)[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?
 _BLANK_LINE = re.compile(rb"\n\n")  # twice as fast as bytes.find
 _DATED_ENVELOPE = rb">?From (?![ \t]*:).{0,400} \d\d?:\d\d.{0,80}\n"
 _ENVELOPE = rb"%b|>?From (?![ \t]*:).{0,400}\n(?=(?:\xef\xbb\xbf)?[!-9;-~]+:)" % _DATED_ENVELOPE
-_VERDICT = rb"(?m)^X-Spamnb-Verdict: .*\n(?:X-Spamnb-Probability: .*\n|X-Spam-(?:Status|Flag): .*\n){0,3}"
+_VERDICT = rb"(?m)^X-Spamnb-Verdict: .*\n(?:X-Spam(?:nb-Probability|-Status|-Flag|nb-Cut-Short): .*\n){0,4}"
 _INDENTED = rb"(?:[ \t].*\n){1,50}(?=[!-9;-~]+[ \t]*:)"
 _OPENING = rb"(?:\xef\xbb\xbf|%b|%b){1,4}" % (_ENVELOPE, _INDENTED)
 _FILTER_FIELDS = rb"(?i:X-[!-9;-~]*:.*(?:\n[ \t].*)*\n)*"

@@ -85,12 +85,22 @@ def test_a_cost_given_to_train_is_kept_in_the_model(trained):
     assert spamnb_json("classify", NEW[0], "--cost", "99")[0]["verdict"] == "spam"
 
 
-def test_an_explanation_adds_up_to_the_score(trained):
-    (row,) = spamnb_json("classify", "--explain", NEW[1])
+@pytest.mark.parametrize("message", NEW)  # caution takes something off the spam alone
+def test_an_explanation_adds_up_to_the_score(trained, message):
+    (row,) = spamnb_json("classify", "--explain", message)
     (blank,) = spamnb_json("classify", "--explain", "-", stdin=b"Subject: zzzq\n\n")
     assert row["baseline"] == pytest.approx(blank["baseline"])
     assert row["baseline"] + sum(item["weight"] for item in row["evidence"]) == pytest.approx(row["score"])
-    assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", NEW[1])[0]["tokens"].keys()
+    assert {item["token"] for item in row["evidence"]} <= spamnb_json("tokens", message)[0]["tokens"].keys()
+
+
+@pytest.mark.parametrize("message", NEW)
+def test_the_printed_parts_add_up_with_no_remainder(trained, message):
+    (row,) = spamnb_json("classify", "--explain", message)
+    printed = spamnb("classify", "--explain", message).stdout.decode().partition("= the score")[0]
+    *parts, score = (float(line.split()[0]) for line in printed.splitlines()[1:])
+    assert len(parts) == len(row["pools"]) + 1
+    assert sum(parts) == pytest.approx(score, abs=0.005)
 
 
 def test_an_explanation_leads_with_the_share_of_each_pool(trained):

@@ -4,11 +4,13 @@ import functools
 import tempfile
 from pathlib import Path
 
+from tests.message.reading import multipart, part
 from tests.support import SAMPLE, spamnb
 
 SPAM = (SAMPLE / "new-spam.eml").read_bytes()
 HAM = (SAMPLE / "new-ham.eml").read_bytes()
 FORGED_HAM = b"X-Spam-Flag: YES\nx-spamnb-verdict: spam\n" + HAM
+CUT_SHORT = b"From: a@example.org\n" + multipart(*[b""] * 6_000, part("walnut"))
 
 
 @functools.cache

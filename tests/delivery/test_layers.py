@@ -101,10 +101,11 @@ def test_wrong_corrections_reach_nobody_else(models, shared):
     assert (exported(shared), [judged(models, user) for user in ("", "ann", "new")]) == before
 
 
-def test_an_explanation_adds_up_to_the_score(models):
-    teach(models, "ann", SPAM, "ham")
+@pytest.mark.parametrize(("rescued", "message"), [(SPAM, HAM), (HAM, SPAM)], ids=["ham", "spam"])
+def test_an_explanation_adds_up_to_the_score(models, rescued, message):
+    teach(models, "ann", rescued, "ham")
     with models.judging("ann") as model:
-        verdict = model.classify(HAM, explain=True)
+        verdict = model.classify(message, explain=True)
     assert verdict.baseline + sum(item.weight for item in verdict.evidence) == pytest.approx(verdict.score)
 
 

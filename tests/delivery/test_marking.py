@@ -1,7 +1,6 @@
 import math
 import re
 from email import message_from_bytes
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -10,10 +9,11 @@ from hypothesis import strategies as st
 from spamnb.delivery.marking import marked
 from spamnb.delivery.stamp import ERROR, Stamp
 from spamnb.errors import DataError
+from spamnb.results import Verdict
 
 LINE = b"X-Spamnb-Verdict: error"
 BOM = b"\xef\xbb\xbf"
-NAMES = ["X-Spam-Flag", "X-Spam-Status", "X-Spamnb-Verdict", "X-Spamnb-Probability"]
+NAMES = ["X-Spam-Flag", "X-Spam-Status", "X-Spamnb-Verdict", "X-Spamnb-Probability", "X-Spamnb-Cut-Short"]
 FRAGMENTS = [
     b"\n",
     b"\r\n",
@@ -35,7 +35,7 @@ def mark(message, stamp=ERROR):
 
 
 def stamp_of(verdict, score, cost=99):
-    return Stamp.of(SimpleNamespace(verdict=verdict, probability=0.5, score=score), cost)
+    return Stamp.of(Verdict("-", verdict, 0.5, score, {}), cost)
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_spam_gets_four_headers_and_other_mail_no_flag():
     "form", ["%s: x", "%s \t: x", "%s:\n x", "%s\n : x", "To: a\r%s: x", "To: a\n\r\n%s: x"]
 )
 def test_forged_headers_are_renamed_however_they_are_written(name, spell, form):
-    family, rest = spell(name).rsplit("-", 1)
+    x, family, rest = spell(name).split("-", 2)
     message = f"Cc: b\n{form}\n\nbody\n"
-    expected = message % f"{family}-Incoming-{rest}"
+    expected = message % f"{x}-{family}-Incoming-{rest}"
     assert mark((message % spell(name)).encode()) == LINE + b"\n" + expected.encode()
 
 

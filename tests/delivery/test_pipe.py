@@ -5,7 +5,7 @@ from email import message_from_bytes
 
 import pytest
 
-from tests.delivery.sample import FORGED_HAM, HAM, SPAM, sample_model
+from tests.delivery.sample import CUT_SHORT, FORGED_HAM, HAM, SPAM, sample_model
 from tests.support import SAMPLE, SPAMNB, spamnb, spamnb_json
 
 UNJUDGED = b"X-Spamnb-Verdict: error\n"
@@ -36,6 +36,14 @@ def test_the_filter_adds_the_verdict_of_classify(model, message, verdict, flag):
     assert float(headers["X-Spamnb-Probability"]) == pytest.approx(classified["probability"], abs=1e-6)
     assert done.stdout.endswith(message)
     assert done.stderr == b""
+
+
+def test_only_a_message_that_is_cut_short_is_marked_so(model):
+    for message, limits in ((CUT_SHORT, ["parts"]), (HAM, None)):
+        done = spamnb("filter", stdin=b"X-Spamnb-Cut-Short: forged\n" + message)
+        assert message_from_bytes(done.stdout).get_all("X-Spamnb-Cut-Short") == limits
+        [before], [after] = (spamnb_json("tokens", "-", stdin=raw) for raw in (message, done.stdout))
+        assert before == after
 
 
 def test_a_higher_cost_spares_a_message(model):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from spamnb.delivery.spamd.protocol import failure
 from spamnb.filter import Filter
-from tests.delivery.sample import FORGED_HAM, HAM, SPAM, sample_model
+from tests.delivery.sample import CUT_SHORT, FORGED_HAM, HAM, SPAM, sample_model
 from tests.delivery.server import Reply, read_to_end, request, serving
 from tests.support import spamnb
 
@@ -32,7 +32,7 @@ def test_check_gives_a_verdict_and_no_body(server):
     assert spam.headers["Spam"].endswith(" / 5.0")
 
 
-@pytest.mark.parametrize("message", [SPAM, FORGED_HAM, HAM + b"large " * 100_000], ids=len)
+@pytest.mark.parametrize("message", [SPAM, FORGED_HAM, CUT_SHORT, HAM + b"large " * 100_000], ids=len)
 def test_process_returns_what_the_pipe_filter_would(server, model, message):
     reply = server.ask("PROCESS", message)
     assert reply.body == spamnb("filter", "--model", model, stdin=message).stdout
@@ -67,6 +67,10 @@ def test_a_report_lists_evidence_and_may_be_for_spam_only(server, model):
     assert report.splitlines()[1].decode().strip() == f"{strongest.weight:+.2f} {strongest.token}"
     assert server.ask("REPORT_IFSPAM", SPAM).body == report
     assert server.ask("REPORT_IFSPAM", HAM).body == b""
+
+
+def test_a_report_says_that_a_message_was_cut_short(server):
+    assert server.ask("REPORT", CUT_SHORT).body.splitlines()[1] == b"cut short: parts"
 
 
 def test_an_old_client_gets_the_verdict_straight_after_the_status(server):

@@ -6,6 +6,7 @@ from tests.message.reading import words
 MAIL = b"From: a@example.org\nTo: b@example.org, c@example.org\nSubject: the walnut\n\nclaim\nFrom here\n"
 ENVELOPE = b"From a@example.org Tue Mar  3 09:15:00 2026\n"
 VERDICT = b"X-Spamnb-Verdict: spam\nX-Spamnb-Probability: 0.999\nX-Spam-Status: Yes\nX-Spam-Flag: YES\n"
+VERDICT += b"X-Spamnb-Cut-Short: parts\n"
 BOM = b"\xef\xbb\xbf"
 TAGS = ["***SPAM***", "*****SPAM*****", "[SPAM]", "{Spam?}", "[SPAM 7.1]", "SPAM:", "[Possible Spam] [SPAM]"]
 

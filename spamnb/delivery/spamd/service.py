@@ -126,6 +126,7 @@ def _report(evidence: Sequence[Evidence], stamp: Stamp) -> bytes:
     lines = [
         f"spamnb: {stamp.verdict}, P(spam) {stamp.probability:.6f}, "
         f"{stamp.points:z.1f} points, {REQUIRED_POINTS} required",
+        *([f"cut short: {stamp.cut_short}"] if stamp.cut_short else []),
         *(
             f"{item.weight:+7.2f} {item.token[:_LONGEST_REPORTED_TOKEN]}"
             for item in evidence[:_REPORTED_TOKENS]
