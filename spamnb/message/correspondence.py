@@ -18,6 +18,7 @@ class Role(IntEnum):
     LIST = 3  # this address is a mailing list's
     JUNKED = 4  # a message in Junk claimed this; the detail is its identity
     MARKED = 5  # the same, and the user called it spam
+    SWEPT = 6  # a sweep moved the message with this identity to Junk
 
 
 Told = tuple[bytes, int, bytes]  # a digest, its role, and a detail

@@ -20,15 +20,19 @@ HIGHEST_SCORE = -1.0
 
 class Trust(NamedTuple):
     find: Callable[[bytes, int], Sequence[Fact]]  # by digest and role
-    is_spam: Callable[[bytes], bool]  # whether the message with this identity stands as spam now
+    is_spam: Callable[
+        [bytes], bool
+    ]  # whether the message with this identity is spam now, by the user's doing
 
     @classmethod
     def stored_in(cls, file: ModelFile) -> "Trust":
         ledger = file.ledger
 
         def is_spam(identity: bytes) -> bool:
-            known = ledger.corrections([identity]).get(identity) or ledger.find([identity]).get(identity)
-            return known is not None and known.label == SPAM
+            if correction := ledger.corrections([identity]).get(identity):
+                return correction.label == SPAM
+            entry = ledger.find([identity]).get(identity)
+            return bool(entry and entry.label == SPAM and not file.correspondents.find(identity, Role.SWEPT))
 
         return cls(file.correspondents.find, is_spam)
 

@@ -11,7 +11,7 @@ from spamnb.store.correspondents import Fact
 from spamnb.store.entries import FILING, OUTVOTED, Correction, Entry, Filing, pack_filings
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Summary
-from spamnb.training.acquaintance import facts_from
+from spamnb.training.acquaintance import facts_from, record_facts
 from spamnb.training.corrections import described
 from spamnb.training.evidence import Past, Ruling, settle
 from spamnb.training.report import TrainingReport
@@ -116,9 +116,7 @@ class Reconciler:
             self._enter(changes, old, new, next((copy for copy in copies if copy.label), None))
         if new_corrections:
             ledger.set_corrections(new_corrections)
-        if facts and summary.filters_spam:
-            self._file.correspondents.add({fact[:3]: fact for fact in facts}.values())
-            self._file.save_summary(summary)  # so that open filters notice
+        record_facts(self._file, summary, facts)
         return changes, has_news
 
     def _first_sight(self, copy: Copy, facts: list[Fact]) -> Lesson:

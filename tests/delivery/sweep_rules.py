@@ -4,8 +4,17 @@ from unittest import mock
 
 import pytest
 
+from spamnb.delivery.sweep import correspondents
 from spamnb.delivery.sweep.moves import Moves
 from tests.delivery.sweep_support import ham, sent_again, spam
+from tests.training.accounts import letter, sent
+
+BROKER = "offers@broker.example"
+
+
+def offer(name, sender=BROKER):
+    """By its text, this is spam."""
+    return letter(f"{name}=", "spam", sender=sender)
 
 
 class SweepRules:
@@ -14,6 +23,43 @@ class SweepRules:
         account.deliver(ham("lunch"))
         assert account.sweep() == ["moved"]
         assert (account.names("INBOX"), account.names("Junk")) == (["lunch"], ["prize"])
+
+    def test_an_answer_to_mail_sent_since_the_last_pass_is_not_junked(self, account):
+        account.sweep()
+        account.deliver(sent(BROKER), "Sent", read=True)
+        account.deliver(offer("answer"))
+        account.deliver(offer("prize", "desk@elsewhere.example"))
+        before = account.model.read_bytes()
+        assert account.sweep(dry_run=True) == ["moved"]
+        assert account.model.read_bytes() == before
+        assert account.sweep() == ["moved"]
+        assert (account.names("INBOX"), account.names("Junk")) == (["answer"], ["prize"])
+        assert account.label_of(sent(BROKER)) is None
+
+    def test_sent_mail_is_read_once_and_without_its_body(self, account):
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(sent("ann@a.example", "trained"), "Sent", read=True)
+        account.train()
+        account.deliver(sent(BROKER), "Sent", read=True)
+        with mock.patch.object(correspondents, "facts_of_sent", wraps=correspondents.facts_of_sent) as read:
+            assert (account.sweep(), account.sweep()) == ([], [])
+        [header] = [call.args[0].data for call in read.call_args_list]
+        assert BROKER.encode() in header and b"cost" not in header
+
+    @pytest.mark.parametrize("learned_as_ham_first", [False, True])
+    def test_the_users_move_ends_the_trust_and_a_sweeps_does_not(self, account, learned_as_ham_first):
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(offer("early"))
+        if learned_as_ham_first:
+            account.train()
+        assert account.sweep() == ["moved"]
+        account.deliver(sent(BROKER), "Sent", read=True)  # the mail program uploads it late
+        account.train()
+        account.deliver(offer("later"))
+        assert account.sweep() == []
+        account.drag("later", "INBOX", "Junk")
+        account.deliver(offer("last"))
+        assert account.sweep() == ["spam", "moved"]
 
     def test_only_the_first_sweep_passes_over_read_mail(self, account):
         account.deliver(spam("old"), read=True)

@@ -99,7 +99,7 @@ class Account:
 
 
 class MaildirAccount(Account):
-    def __init__(self, folder, prefix=".", folders=("INBOX", "Junk", "Trash", "Archive")):
+    def __init__(self, folder, prefix=".", folders=("INBOX", "Junk", "Trash", "Sent", "Archive")):
         self.root, self._prefix = folder / "Mail", prefix
         super().__init__(self.root, folder)
         for name in folders:

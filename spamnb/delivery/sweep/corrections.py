@@ -22,9 +22,9 @@ class Corrections:
         self._report, self._dry_run = report, dry_run
 
     def entered_junk(self, arrival: Arrival, first_visit: bool) -> None:
-        history = self._memory.history(arrival.fingerprint)
-        if history and history.state in ("moving", "moved"):
+        if self._memory.was_swept(arrival.fingerprint):
             return
+        history = self._memory.history(arrival.fingerprint)
         self._memory.set_history(arrival.fingerprint, History("found"))
         learned = self._learned(arrival.lesson)
         if learned and learned.label == SPAM:

@@ -12,12 +12,13 @@ from spamnb.delivery.sweep.mailbox import (
     Labels,
     Listing,
     Transfer,
+    is_for_keeping,
     junk_preference,
     kind_given,
     kind_of,
 )
 from spamnb.mailboxes.imap.failures import Refused
-from spamnb.mailboxes.imap.fetching import fetch, groups, uid_set
+from spamnb.mailboxes.imap.fetching import Extent, fetch, groups, uid_set
 from spamnb.mailboxes.imap.folders import INBOX, ServerFolder
 from spamnb.mailboxes.imap.listing import flags_in
 from spamnb.mailboxes.imap.session import Selected, Session
@@ -53,7 +54,7 @@ class ImapMailbox:
         try:
             now = self._session.select(self._folders[folder])
         except Refused:
-            if folder.kind != "ordinary":
+            if folder.kind in ("inbox", "junk"):
                 self._session.drop()  # no sweep can do without it, and a new login may fare better
             raise
         before, listing = self._listed.get(folder.name, (None, None))
@@ -74,7 +75,8 @@ class ImapMailbox:
         return {str(uid): flags for uid, flags in found.items()}
 
     def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[Content]:
-        for message in fetch(self._session, self._selected(folder.name), list(map(int, keys))):
+        extent: Extent = "header" if folder.kind == "sent" else "whole"
+        for message in fetch(self._session, self._selected(folder.name), list(map(int, keys)), extent):
             yield Content(str(message.uid), message.fault or message.data, message.arrival)
 
     def source(self, folder: Folder, key: str) -> str:
@@ -88,7 +90,7 @@ class ImapMailbox:
         own = (
             folder
             for folder, listed in self._folders.items()
-            if kind_of(listed.levels) and not listed.skipped
+            if is_for_keeping(listed.levels) and not listed.skipped
         )
         return min(
             (folder for folder in own if folder.kind == "junk"),

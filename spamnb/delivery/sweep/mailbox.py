@@ -10,7 +10,7 @@ from spamnb.settings import HAM, SPAM
 
 JUNK = "Junk"
 
-Kind = Literal["inbox", "junk", "ordinary"]
+Kind = Literal["inbox", "junk", "sent", "ordinary"]
 Transfer = Literal["moved", "copied", "gone"]  # gone: another program took the message first
 Labels = Mapping[str, str | None]  # what the user told `train` of folders, as remembered_labels gives it
 
@@ -43,7 +43,7 @@ class Mailbox(Protocol):
         """The account's path or URL."""
 
     def folders(self, labels: Labels) -> list[Folder]:
-        """The inbox first; no Trash, Sent, Drafts or virtual folders."""
+        """The inbox first; no Trash, Drafts or virtual folders."""
 
     def listing(self, folder: Folder) -> Listing: ...
 
@@ -53,7 +53,7 @@ class Mailbox(Protocol):
     def flags(self, folder: Folder) -> Mapping[str, Flags]: ...
 
     def read(self, folder: Folder, keys: Sequence[str]) -> Iterator[Content]:
-        """A message that has gone is left out."""
+        """A message that has gone is left out. Of sent mail, only the header is read."""
 
     def source(self, folder: Folder, key: str) -> str:
         """The message's path or URL."""
@@ -83,8 +83,13 @@ def kind_of(levels: Sequence[str]) -> Kind | None:
     """What a name makes of a folder other than the inbox. None if nothing that enters it means anything."""
     role = role_of_path(levels)
     if role in SKIPPED_ROLES:
-        return None
+        return "sent" if role == "sent" else None
     return "junk" if role == SPAM else "ordinary"
+
+
+def is_for_keeping(levels: Sequence[str]) -> bool:
+    """False for Trash and the like, where no spam is put even if their mail was given as spam."""
+    return role_of_path(levels) not in SKIPPED_ROLES
 
 
 def kind_given(label: str | None, levels_below: Sequence[str] = ()) -> Kind | None:

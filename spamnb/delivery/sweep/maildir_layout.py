@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from spamnb.delivery.sweep.mailbox import JUNK, Folder, Kind, Labels, kind_given, kind_of
+from spamnb.delivery.sweep.mailbox import JUNK, Folder, Kind, Labels, is_for_keeping, kind_given, kind_of
 from spamnb.errors import MissingError, UsageError
 from spamnb.mailboxes.formats import maildir
 from spamnb.mailboxes.formats.layout import folder_name, levels_of
@@ -36,8 +36,7 @@ class MaildirLayout:
         return found
 
     def is_for_keeping(self, path: str) -> bool:
-        """False for Trash and the like, where no spam is put even if their mail was given as spam."""
-        return kind_of(_levels(os.path.relpath(path, self.root).split(os.sep))) is not None
+        return is_for_keeping(_levels(os.path.relpath(path, self.root).split(os.sep)))
 
     def _kind(self, below: tuple[str, ...], labels: Labels) -> Kind | None:
         """The nearest label that the user gave decides, and without one, the names."""

@@ -20,6 +20,7 @@ MOST_LISTINGS = 3
 
 # mbsync and offlineimap note a message's UID in its name. In another folder, that UID is another message's.
 _SYNC_FIELDS = re.compile(r",(?:U=[0-9]+|FMD5=[0-9a-f]+)")
+_HEADER_END = re.compile(rb"\n\r?\n")
 
 
 class MaildirMailbox:
@@ -75,6 +76,8 @@ class MaildirMailbox:
                 if not isinstance(error.__cause__, FileNotFoundError):
                     yield Content(key, error)
             else:
+                if folder.kind == "sent" and (end := _HEADER_END.search(raw)):
+                    raw = raw[: end.end()]
                 yield Content(key, raw, maildir.delivery_time(key))
 
     def source(self, folder: Folder, key: str) -> str:

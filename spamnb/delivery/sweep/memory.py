@@ -61,6 +61,9 @@ class Memory:
     def is_moving(self, fingerprint: str) -> bool:
         return fingerprint in self._histories and self._histories[fingerprint].state == "moving"
 
+    def was_swept(self, fingerprint: str) -> bool:
+        return fingerprint in self._histories and self._histories[fingerprint].state in ("moving", "moved")
+
     def histories(self) -> Iterator[tuple[str, History]]:
         return iter(self._histories.items())
 

@@ -1,4 +1,4 @@
-"""One pass over an account: learn from the user's moves, then judge the inbox's new mail."""
+"""One pass over an account: learn from the user's moves and sent mail, then judge the inbox's new mail."""
 
 import time
 from collections import Counter
@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 
 from spamnb.delivery.log import cause_of
 from spamnb.delivery.sweep.corrections import Corrections
+from spamnb.delivery.sweep.correspondents import Correspondents
 from spamnb.delivery.sweep.events import Judged, Note, Report
-from spamnb.delivery.sweep.mailbox import Folder, Mailbox
+from spamnb.delivery.sweep.mailbox import Folder, Kind, Mailbox
 from spamnb.delivery.sweep.memory import Memory
 from spamnb.delivery.sweep.moves import Moves, Suspects
 from spamnb.delivery.sweep.training import Training
-from spamnb.delivery.sweep.visit import Arrival, Visit
+from spamnb.delivery.sweep.visit import Arrival, Visit, identity_in
 from spamnb.errors import DataError, InputOutputError, SpamnbError, TemporaryError
 from spamnb.filter import Filter
 from spamnb.mailboxes.standing import SWEPT
@@ -34,6 +35,7 @@ class Sweeper:
         self._mailbox, self._model, self._report = mailbox, model, report
         self._cost, self._dry_run = cost, dry_run
         self._memory = Memory(model.notebook(f"sweep {mailbox.name!a}"), lasting=not dry_run)
+        self._correspondents = Correspondents(model.file, lasting=not dry_run)
         self._failed: set[str] = set()  # sources that could not be dealt with
         self._retry_at = 0.0
         self._in_junk: dict[Folder, list[str]] = {}
@@ -51,7 +53,7 @@ class Sweeper:
             raise InputOutputError(f"{self._mailbox.name} lists no inbox")
         # Junk is listed last. A message dragged out meanwhile is then missed for one pass, and not doubled.
         inbox = self._visit(folders[0])
-        ordinary = list(self._ordinary_visits(folders))
+        ordinary = list(self._visits(folders, "ordinary"))
         training.visits = [inbox, *ordinary]
         junk = [folder for folder in folders if folder.kind == "junk"]
         earlier = filter(None, (self._memory.progress(folder.name) for folder in junk))
@@ -62,8 +64,12 @@ class Sweeper:
             for arrival in self._unexplained(visit):
                 visit.seen[arrival.key] = ""
             self._save(visit)
+        self._note_own_moves()
         moves = Moves(self._mailbox, self._memory, inbox, self._report)
         try:
+            # Sent is listed after the inbox, so that it holds the question to every answer there.
+            for visit in self._visits(folders, "sent"):
+                self._read_sent(visit, training)
             judged, suspects = self._judge(inbox, moves)
         except TemporaryError:
             # Or an inbox with more unread mail than a day's quota would never be swept.
@@ -74,6 +80,7 @@ class Sweeper:
             self._pretend(inbox, suspects)
         else:
             self._move(inbox, suspects, moves)
+            self._note_own_moves()
         self._corrections.left_junk(self._was_in_junk - self._copies().keys())
         self._save(inbox)
         return judged
@@ -84,9 +91,9 @@ class Sweeper:
         except InputOutputError as error:
             raise InputOutputError(f"cannot read the folder {folder.name}: {error}") from None
 
-    def _ordinary_visits(self, folders: list[Folder]) -> Iterator[Visit]:
+    def _visits(self, folders: list[Folder], kind: Kind) -> Iterator[Visit]:
         for folder in folders:
-            if folder.kind == "ordinary":
+            if folder.kind == kind:
                 try:
                     yield self._visit(folder)
                 except InputOutputError as error:
@@ -102,6 +109,21 @@ class Sweeper:
         self._mark(folder, ours, JUNK_KEYWORDS)
         self._save(visit)
         self._in_junk[folder] = list(visit.seen.values())
+
+    def _read_sent(self, visit: Visit, training: Training) -> None:
+        unseen = [key for key in visit.keys if key not in visit.seen]
+        visit.seen |= {key: "" for key in unseen if training.has_read(visit.folder, key)}
+        try:
+            for arrival in self._correspondents.learn(visit.arrivals(self._failed)):
+                visit.seen[arrival.key] = ""
+        except InputOutputError as error:
+            self._report(Note(f"cannot read the folder {visit.folder.name}: {error}"))
+        finally:
+            self._save(visit)
+
+    def _note_own_moves(self) -> None:
+        ours = filter(self._memory.was_swept, self._copies())
+        self._correspondents.note_swept(bytes.fromhex(identity_in(each)) for each in ours)
 
     def _copies(self) -> Counter[str]:
         """How many of each message Junk holds."""
@@ -165,7 +187,8 @@ class Sweeper:
     def _verdict_on(self, arrival: Arrival, *, half_moved: bool) -> Judged | None:
         """None for ham. A move that has put a copy in Junk is finished whatever the model says now."""
         verdict = self._model.classify(arrival.raw, cost=self._cost).verdict
-        if not half_moved and (verdict == HAM or self._corrections.is_vouched_for(arrival)):
+        spared = (self._corrections.is_vouched_for, self._correspondents.would_trust)
+        if not half_moved and (verdict == HAM or any(spares(arrival) for spares in spared)):
             return None
         explained = self._model.classify(arrival.raw, cost=self._cost, explain=True)
         return Judged(arrival.heading, "moved" if half_moved or verdict == SPAM else "unsure", explained)

@@ -26,6 +26,10 @@ class Training:
         places = self._places(arrival.folder, arrival.key)
         return bool(self._locations) and self._places_trained.isdisjoint(places)
 
+    def has_read(self, sent: Folder, key: str) -> bool:
+        spots = (self._mailbox.spot(sent, key, location) for location in self._locations)
+        return any(place_of(None, *spot) in self._places_trained for spot in spots)
+
     def is_still_where_learned(self, arrival: Arrival) -> bool:
         """Whether a copy from which training took the message's label is still outside Junk."""
         places = (at.place for entry in self._entries(arrival) for at in unpack_filings(entry.filings))

@@ -57,7 +57,7 @@ class Visit:
         self._unread = set()
         if self.is_first and folder.kind == "inbox":
             self._unread = {key for key, flags in self._flags.items() if flags & Flags.UNREAD}
-        if not before and folder.kind != "junk":
+        if not before and folder.kind in ("inbox", "ordinary"):
             wanted = self._unread.union(mailbox.latest(folder, LOOK_BACK))
             self.seen = {key: "" for key in self.keys if key not in wanted}
 
