@@ -18,8 +18,8 @@ from spamnb.cli.tables import write_table
 from spamnb.filter import Filter
 from spamnb.mailboxes import Source
 from spamnb.settings import HAM, METHODS, RARE_BELOW, SPAM
+from spamnb.training import TrainingReport
 from spamnb.training.reconcile import Reconciler
-from spamnb.training.report import TrainingReport
 
 HEADING = ("mail", "model", "tokens", "MB", "1-AUC %", "ham junked", "ham unsure", "spam missed", "changed")
 SECONDS_A_YEAR = 365 * 86_400

@@ -22,7 +22,7 @@ from spamnb.settings import RARE_BELOW, SPAM_CLASSES, Settings, check_amount, ch
 from spamnb.store.files import model_path
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Losses, Summary
-from spamnb.training.report import TrainingReport
+from spamnb.training import TrainingReport
 
 __all__ = ["Corrected", "Filter", "Learned", "Pruned", "Verdict", "Word"]
 

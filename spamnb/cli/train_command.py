@@ -15,7 +15,7 @@ from spamnb.mailboxes import Source
 from spamnb.settings import SPAM_CLASSES
 from spamnb.store.summary import Losses
 from spamnb.text import plural
-from spamnb.training.report import TrainingReport
+from spamnb.training import TrainingReport
 from spamnb.training.run import train
 
 _FEW_MESSAGES = 50

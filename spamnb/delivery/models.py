@@ -19,7 +19,7 @@ from spamnb.settings import SPAM_CLASSES, Settings
 
 if TYPE_CHECKING:
     from spamnb.mailboxes import Source
-    from spamnb.training.report import TrainingReport
+    from spamnb.training import TrainingReport
 
 MOST_USERS = 10_000
 MOST_OPEN_MODELS = 256

@@ -17,10 +17,10 @@ from spamnb.mailboxes import Standing, Survey
 from spamnb.settings import SPAM_CLASSES, Credence, Settings, classes_for
 from spamnb.store.entries import OUTVOTED, UNKNOWN_HOME, Entry, home_of, pack_filings, unpack_filings
 from spamnb.store.model_file import ModelFile
+from spamnb.training import TrainingReport
 from spamnb.training.carrying import catch_up, fits, lessons_from, obstacle_to
 from spamnb.training.plan import Plan
 from spamnb.training.reconcile import Reconciler
-from spamnb.training.report import TrainingReport
 from spamnb.training.sources import inside, is_there, remembered
 from spamnb.training.updating import Changes
 

@@ -11,10 +11,10 @@ from spamnb.store.correspondents import Fact
 from spamnb.store.entries import FILING, OUTVOTED, Correction, Entry, Filing, pack_filings
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Summary
+from spamnb.training import TrainingReport
 from spamnb.training.acquaintance import facts_from, record_facts
 from spamnb.training.corrections import described
 from spamnb.training.evidence import Past, Ruling, settle
-from spamnb.training.report import TrainingReport
 from spamnb.training.sightings import Sightings
 from spamnb.training.updating import Changes, Lesson, update
 

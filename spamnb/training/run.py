@@ -16,10 +16,9 @@ from spamnb.settings import Settings, classes_for
 from spamnb.store.files import model_folder, model_path
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Losses
-from spamnb.training.identities import current_since, note_identities, omitting_for
+from spamnb.training import TrainingReport
 from spamnb.training.plan import plan_training
-from spamnb.training.report import TrainingReport
-from spamnb.training.sightings import Sightings
+from spamnb.training.sightings import Sightings, current_since, note_identities, omitting_for
 from spamnb.training.sources import remember
 
 if TYPE_CHECKING:

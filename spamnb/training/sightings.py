@@ -1,12 +1,17 @@
-"""Compares the copies that a scan meets with those that the ledger knows, so that few need be read."""
+"""Compares the copies that a scan meets with those that the ledger knows, so that little need be read."""
 
+import math
+import time
 from collections.abc import Iterator
 from functools import cached_property
 
 from spamnb.mailboxes import Standing, Survey
+from spamnb.mailboxes.types import CanOmit
 from spamnb.settings import RECENT
 from spamnb.store.entries import OUTVOTED, UNKNOWN_HOME, Entry, Filing, home_of, unpack_filings
 from spamnb.store.model_file import ModelFile
+
+_NOTEBOOK, _NOTE = "identities", "current since"
 
 
 class Sightings:
@@ -85,3 +90,25 @@ class Sightings:
             if identity not in self.wanted
             for place, _, standing in filings
         }
+
+
+def omitting_for(file: ModelFile | None) -> CanOmit:
+    """Only mail that the model may hold under a former identity has to be downloaded whole."""
+
+    def can_omit(so_far: bytes, rest: int) -> bool:
+        from spamnb.message import omitting
+
+        return omitting.can_omit(so_far, rest, since=since)
+
+    since = current_since(file)
+    return can_omit
+
+
+def current_since(file: ModelFile | None) -> float:
+    """Zero if no earlier version has taught this model."""
+    return float(file.notebook(_NOTEBOOK).get(_NOTE, math.inf)) if file else 0
+
+
+def note_identities(file: ModelFile, *, is_new: bool) -> None:
+    """Mail that arrives from now on cannot have been learned by an earlier version."""
+    file.notebook(_NOTEBOOK).setdefault(_NOTE, str(0 if is_new else time.time()))
