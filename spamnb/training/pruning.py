@@ -77,6 +77,8 @@ class _Pruner:
             model.refresh()
             self._file.save_totals(self._summary, model)
             self._trim_bags()
+        else:
+            self._file.save_summary(self._summary)  # the buckets are new, and open filters must notice
         return pruned
 
     def _recent_messages(self, days: float, least: int) -> list[Entry]:

@@ -147,3 +147,13 @@ def test_a_model_whose_counts_depend_on_each_other_is_refused(model):
 @pytest.mark.parametrize("options", [["--below", "nan"], ["--older-than", "-1"]])
 def test_senseless_limits_are_wrong_usage(options):
     assert options[0].encode() in spamnb("prune", *options, expect=2).stderr
+
+
+def test_an_open_filter_follows_a_prune_that_drops_nothing_and_still_repacks_the_counts(tmp_path):
+    model, message = tmp_path / "model", HAM_FILES[-1].read_bytes()
+    with Filter.open(model, create=True) as reader, Filter.open(model) as other:
+        for file in HAM_FILES[:8]:
+            other.learn(file.read_bytes(), "ham")
+        assert reader.summary.messages[0] == 8
+        assert other.prune().dropped == 0
+        assert reader.classify(message) == other.classify(message)

@@ -21,12 +21,6 @@ def shared(tmp_path):
 
 
 @pytest.fixture
-def users(tmp_path):
-    (tmp_path / "users").mkdir()
-    return tmp_path / "users"
-
-
-@pytest.fixture
 def models(shared, users):
     with Models(shared, users) as models:
         yield models

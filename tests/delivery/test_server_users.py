@@ -17,12 +17,6 @@ JUNKED = b"X-Spam-Status: Yes, score=7.7 required=5.0 tests=SPAMNB_SPAM\r\n"
 
 
 @pytest.fixture
-def users(tmp_path):
-    (tmp_path / "users").mkdir()
-    return tmp_path / "users"
-
-
-@pytest.fixture
 def server(tmp_path, users):
     options = ["--models", users, "--max-users", "2", "--allow-learning"]
     with serving(sample_model(tmp_path, "default.model"), *options) as server:

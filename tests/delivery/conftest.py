@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def users(tmp_path):
+    (tmp_path / "users").mkdir()
+    return tmp_path / "users"
