@@ -207,11 +207,16 @@ class Models:
 
     @contextmanager
     def _counting_alone(self) -> Iterator[None]:
+        from spamnb.store.access import hand_over_lock
+
         try:
-            lock = os.open(os.path.join(self._folder, ".lock"), os.O_RDONLY | os.O_CREAT, 0o644)
+            lock = os.open(
+                os.path.join(self._folder, ".lock"), os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644
+            )
         except OSError as error:
             raise InputOutputError(f"cannot create a model in {self._folder}: {error.strerror}") from None
         try:
+            hand_over_lock(lock, self._folder)
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
         finally:

@@ -47,6 +47,13 @@ def hand_over(descriptor: int, folder: str) -> None:
             return
 
 
+def hand_over_lock(descriptor: int, folder: str) -> None:
+    """Only if the file is root's, and nothing but a lock: somebody else may have put it there."""
+    found = os.fstat(descriptor)
+    if not (found.st_uid or found.st_size) and found.st_nlink == 1:
+        hand_over(descriptor, folder)
+
+
 def _name(uid: int) -> str:
     try:
         return pwd.getpwuid(uid).pw_name

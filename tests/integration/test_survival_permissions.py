@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,13 +10,23 @@ import pytest
 
 from spamnb.delivery.sweep.lock import sweep_lock
 from spamnb.filter import Filter
+from tests.delivery.server import running
 from tests.integration.survival import NOBODY, Child, run
 from tests.store.models import NEW_MAIL, exported
-from tests.support import spamnb
+from tests.support import SAMPLE, spamnb
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 
 HAM, SPAM = (file.read_bytes() for file in NEW_MAIL)
+# The user may be unable to read this Python, so the same command's imports are all done first.
+SPAMNB_AS_NOBODY = f"""
+import encodings.ascii, encodings.unicode_escape, importlib, os, pkgutil, spamnb
+for module in pkgutil.walk_packages(spamnb.__path__, "spamnb."):
+    if not module.name.startswith(("spamnb.__main__", "spamnb.evaluation.")):
+        importlib.import_module(module.name)
+os.setgroups([]), os.setgid({NOBODY}), os.setuid({NOBODY})
+spamnb.cli.main()
+"""
 
 
 @pytest.fixture
@@ -111,6 +122,32 @@ def test_a_missing_permission_is_named(home, capfd, command, folder_mode, model_
 def test_the_folder_that_keeps_a_model_from_being_made_is_named(home, capfd, name):
     assert as_nobody(lambda: Filter.open(home / name, create=True)) == 1
     assert f"has no permission to write in the folder {home} (" in capfd.readouterr().err
+
+
+def test_an_unprivileged_server_uses_and_extends_what_root_trained_for_a_user(home):
+    (home / "users").mkdir()
+    for folder in (home, home / "users"):
+        os.chown(folder, NOBODY, NOBODY)
+    models = ["--model", home / "model", "--models", home / "users"]
+    spamnb("train", *models[:2], SAMPLE / "maildir")
+    spamnb("train", *models, "--user", "Ann", "--spam", NEW_MAIL[0])
+    serve = ["serve", *models, "--allow-learning", "--socket", home / "socket"]
+    with running([sys.executable, "-c", SPAMNB_AS_NOBODY, *serve]) as server:
+
+        def junked():
+            return [
+                user for user in ("ann", "bob", "cy") if server.ask("CHECK", HAM, f"User: {user}").is_spam
+            ]
+
+        assert junked() == ["ann"]
+        for user, label in (("ann", "ham"), ("bob", "spam")):
+            told = server.ask("TELL", HAM, f"User: {user}", f"Message-class: {label}", "Set: local")
+            assert told.headers.get("DidSet") == "local", server.log
+        assert junked() == ["bob"]
+        spamnb("train", *models, "--user", "cy", "--spam", NEW_MAIL[0])
+        spamnb("train", *models, "--user", "ann", "--rebuild", SAMPLE / "maildir")
+        assert junked() == ["bob", "cy"]
+        assert [path.name for path in home.rglob("*") if path.stat().st_uid != NOBODY] == []
 
 
 def test_a_user_can_sweep_after_root_has(home):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from xxhash import xxh3_64_hexdigest
 
 from spamnb.errors import TemporaryError
-from spamnb.store.access import hand_over
+from spamnb.store.access import hand_over_lock
 
 
 @contextmanager
@@ -17,9 +17,7 @@ def sweep_lock(model_path: str, account: str) -> Iterator[None]:
     path = f"{os.path.realpath(model_path)}.sweep-{xxh3_64_hexdigest(os.fsencode(account))[:8]}.lock"
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
-        found = os.fstat(descriptor)
-        if not (found.st_uid or found.st_size) and found.st_nlink == 1:  # root's, and nothing but a lock
-            hand_over(descriptor, os.path.dirname(path))
+        hand_over_lock(descriptor, os.path.dirname(path))
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
