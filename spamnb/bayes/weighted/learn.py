@@ -18,12 +18,12 @@ from spamnb.settings import SPAM_CLASSES, Credence
 # A message surprises until it leads by about this much.
 MARGIN = 1.0
 LEAST_SURPRISE = 0.05
-# The share of the log prior that a score is given, so that tokens need not be spent on saying it.
-PRIOR_SHARE = 0.35
+# See tilt(). A class that is within this factor of the largest counts as just as large.
+PRIOR_SHARE, NEARLY_EVEN = 0.43, 2
 # How likely a message is to bear a label that is not its own, beside one that is.
 FILED_NOISE, SPAM_NOISE = 0.015, 0.005
 # The inbox has this much more, by spam that nobody filed. A user who has filed so much leaves half as much.
-INBOX_NOISE, SPAM_FILED = 0.135, 250
+INBOX_NOISE, SPAM_FILED = 0.185, 250
 # What a doubted message keeps of its weight, as it may be good mail that is merely unusual.
 DOUBTED_SHARE = 0.15
 # Unread mail is held back only once this share of good mail is recognised.
@@ -46,7 +46,7 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     """Score each message in turn, and then add it to the counts. The model has counted the messages."""
     bags, labels = lessons.bags, lessons.labels
     filters_spam = model.classes == SPAM_CLASSES
-    prior = PRIOR_SHARE * np.log(model.counts.totals.messages + 1)
+    prior = tilt(model.counts.totals.messages)
     doubt = _Doubt(model, lessons)
     heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
     weights = np.zeros(len(bags), np.int64)
@@ -66,6 +66,12 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         weights[rows] = np.rint(surprise * (surprise >= LEAST_SURPRISE) * share * UNIT)
         model.counts.add_few(some, own, weights[rows])
     return Weighing(weights, scores, None if heeded is None else unmarked, doubt.noise, doubt.held_back)
+
+
+def tilt(messages: Ints) -> Floats:
+    """The part of the log prior that scores are given in learning, so that no tokens are spent on it."""
+    tilts: Floats = PRIOR_SHARE * np.log(np.minimum(messages, messages.max() / NEARLY_EVEN) + 1)
+    return tilts
 
 
 class _Doubt:
