@@ -11,7 +11,7 @@ from spamnb.bayes.bags import Bags, Group
 # Spam for each good message, as the latest mail has it: within bounds, since folders tell little of it.
 LATEST, USUAL_ODDS, LEAST_ODDS, MOST_ODDS = 100, 0.35, 0.07, 0.6
 # Good mail of a new kind comes more often than held-out scores suggest, so the odds are taken at this share.
-PRUDENCE = 0.55
+PRUDENCE = 0.65
 # Scores up to the knee stand as they are. Above it they shrink while the known ham is little, or old.
 KNEE, CAUTION, HAM_IN_HAND, STALENESS = 4.0, 5.3, 50, 3.5
 # A message that shares more of its word pairs with known spam repeats it, and needs no caution.
