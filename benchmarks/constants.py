@@ -26,6 +26,7 @@ CHANGES = {
     "none": {},
     "MARGIN 0": {"MARGIN": 0},
     "LEAST_SURPRISE 0.2": {"LEAST_SURPRISE": 0.2},
+    "NEARLY_EVEN 1": {"NEARLY_EVEN": 1},
     "PRIOR_SHARE 0": {"PRIOR_SHARE": 0},
     "no NOISE": dict.fromkeys(["FILED_NOISE", "SPAM_NOISE", "INBOX_NOISE"], 1e-9),
     "DOUBTED_SHARE 0": {"DOUBTED_SHARE": 0},
