@@ -10,7 +10,7 @@ import numpy as np
 
 from spamnb.bayes import empty_model
 from spamnb.bayes.arrays import Floats, Ints, bounds_of, counts_among, find_sorted
-from spamnb.bayes.bags import Bags
+from spamnb.bayes.bags import GROUPS, Bags
 from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import Lessons
 from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted, latest
@@ -26,6 +26,7 @@ class Learner:
         self._keys = NO_KEYS
         self._columns = np.zeros((len(data.classes) + data.settings.weighs_by_rarity, 0), np.int64)
         self._weights = np.zeros(len(data), np.int64)
+        self._learned_of: dict[int, bytes] = {}  # a bit a token, for each message that was learned in part
         # A learned message is one or the other.
         self._kept, self._dropped = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
 
@@ -71,8 +72,21 @@ class Learner:
 
     def _learn_chunk(self, rows: Ints, to_come: Ints) -> None:
         with self._changing(*self._data.bags(rows)) as bags:
-            model = self.model
-            self._learn(rows, model.worth_learning(bags) if isinstance(model, Weighted) else bags, to_come)
+            wanted = self.model.worth_learning(bags) if isinstance(self.model, Weighted) else None
+            if wanted is not None:
+                each = np.split(wanted, bags.bounds[GROUPS:-1:GROUPS])
+                self._learned_of |= zip(rows.tolist(), map(bytes, map(np.packbits, each)), strict=True)
+            self._learn(rows, bags if wanted is None else bags.keep(wanted), to_come)
+
+    def _as_learned(self, rows: Ints, bags: Bags) -> Bags:
+        """Without the tokens that were left out, as a stored model keeps them."""
+        if not self._learned_of:
+            return bags
+        wanted = np.ones(len(bags.tokens), np.bool_)
+        for row, part in zip(rows.tolist(), np.split(wanted, bags.bounds[GROUPS:-1:GROUPS]), strict=True):
+            if row in self._learned_of:
+                part[:] = np.unpackbits(np.frombuffer(self._learned_of[row], np.uint8), count=len(part))
+        return bags.keep(wanted)
 
     def _learn(self, rows: Ints, bags: Bags, to_come: Ints | int = 0) -> None:
         self._note(rows, self.model.learn(self._lessons(rows, bags)), to_come)
@@ -87,7 +101,8 @@ class Learner:
         unbroken = self._data.class_sizes(rows[rows > last_dropped[labels[rows]]])
         with self._changing(*self._data.bags(rows)) as bags:
             model.count_messages(labels[new], 1)
-            self._note(rows, model.relearn(self._lessons(rows, bags), self._weights[rows], unbroken), 0)
+            lessons = self._lessons(rows, self._as_learned(rows, bags))
+            self._note(rows, model.relearn(lessons, self._weights[rows], unbroken), 0)
 
     def _lessons(self, rows: Ints, bags: Bags) -> Lessons:
         return Lessons(bags, self._data.labels[rows], self._data.credences[rows], self._data.arrivals[rows])

@@ -161,8 +161,9 @@ def _unbroken(file: ModelFile, summary: Summary, entries: list[Entry]) -> Ints:
 
 def _trimmed(model: Weighted, lessons: Lessons, pending: list[Lesson]) -> tuple[Lessons, list[Lesson]]:
     """Forgetting takes a stored bag from the counts, so it must hold just what was added."""
-    if (bags := model.worth_learning(lessons.bags)) is lessons.bags:
+    if (wanted := model.worth_learning(lessons.bags)) is None:
         return lessons, pending
+    bags = lessons.bags.keep(wanted)
     packed = Bags(model.counts.keys[bags.tokens], None, bags.sizes).pack()
     pending = [Lesson(entry, bag, text) for (entry, _, text), bag in zip(pending, packed, strict=True)]
     return lessons._replace(bags=bags), pending

@@ -88,12 +88,13 @@ class Weighted(Model):
         self.held_back = int(weighing.held_back.sum())
         return weighing.weights
 
-    def worth_learning(self, bags: Bags) -> Bags:
-        """For the earlier parts of a long run. A large model skips new tokens that only one of them holds."""
+    def worth_learning(self, bags: Bags) -> Flags | None:
+        """Which tokens an earlier part of a long run should add, or None for all of them."""
         if self.counts.totals.vocabulary.sum() < LARGE_VOCABULARY:
-            return bags
+            return None
         recurs = np.bincount(bags.tokens, minlength=len(self.counts.keys)) > 1
-        return bags.keep((recurs | self.counts.table.any(axis=0))[bags.tokens])
+        wanted: Flags = (recurs | self.counts.table.any(axis=0))[bags.tokens]
+        return wanted
 
     def worth_keeping(self, labels: Ints, weights: Ints, to_come: Ints | int = 0) -> Flags:
         """Which of these messages, in order of arrival, may matter later. So many of each class follow."""
