@@ -16,6 +16,7 @@ from spamnb.batch.copies import Copy, Reading, read_copies, with_bags
 from spamnb.batch.intake import Intake
 from spamnb.batch.reading import Problems, read_each
 from spamnb.bayes.arrays import Ints, bounds_of, run_starts, span_positions
+from spamnb.bayes.weighted.learn import dealt_out
 from spamnb.errors import InputOutputError
 from spamnb.features.language import check_language
 from spamnb.mailboxes import Mail, Standing
@@ -116,11 +117,8 @@ class Corpus:
     def mixed(self, messages: Ints, settings: Settings) -> Iterator[tuple[Ints, dict[str, int]]]:
         """The rising numbers in each such chunk, had only these messages been read, with these settings."""
         labels = self._labels[self._bounds[:-1]]
-        progress = np.empty(len(messages))
-        for label in set(labels[messages].tolist()):
-            rows = np.flatnonzero(labels[messages] == label)
-            progress[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
-        order = messages[np.argsort(progress, kind="stable")]
+        _, classes, sizes = np.unique(labels[messages], return_inverse=True, return_counts=True)
+        order = messages[dealt_out(classes, sizes, sizes)]
         done = 0
         for rows in [order] if settings.needs_all_mail else self._cut(order, settings):
             later = labels[order[(done := done + len(rows)) :]]

@@ -42,6 +42,12 @@ class Counts:
     totals: Totals
     documents: Ints | None = None  # (keys,), TF-IDF and BM25: how many training messages hold each token
 
+    @classmethod
+    def of_columns(cls, keys: Ints, columns: Ints, totals: Totals) -> "Counts":
+        """From stored columns: one for each class, and then the documents, if the model has them."""
+        classes = len(totals.messages)
+        return cls(keys, columns[:classes], totals, columns[classes] if len(columns) > classes else None)
+
     def add(self, bags: Bags, labels: Ints, weights: Ints) -> None:
         """Add each message to its class, so many times. A negative weight takes it out."""
         amounts = bags.per_token(weights) if bags.counts is None else bags.per_token(weights) * bags.counts

@@ -51,8 +51,7 @@ class Model(ABC):
         """The same model with other keys at hand, given their stored columns. The two share their totals."""
         other = object.__new__(type(self))
         vars(other).update(vars(self))
-        documents = columns[-1] if self.settings.weighs_by_rarity else None
-        other.counts = Counts(keys, columns[: len(self.classes)], self.counts.totals, documents)
+        other.counts = Counts.of_columns(keys, columns, self.counts.totals)
         return other
 
     @abstractmethod

@@ -113,9 +113,8 @@ class Learner:
             self._weights[rows], self._kept[rows], self._dropped[rows] = weights, kept, ~kept
 
     def _fetch(self, keys: Ints) -> None:
-        columns, classes = counts_among(keys, self._keys, self._columns), len(self._data.classes)
-        documents = columns[classes] if len(columns) > classes else None
-        self.model.counts = Counts(keys, columns[:classes], self.model.counts.totals, documents)
+        columns = counts_among(keys, self._keys, self._columns)
+        self.model.counts = Counts.of_columns(keys, columns, self.model.counts.totals)
 
     @contextmanager
     def _changing(self, keys: Ints, bags: Bags) -> Iterator[Bags]:

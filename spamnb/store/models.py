@@ -28,8 +28,7 @@ def model_of(summary: Summary, keys: Ints, columns: Ints) -> Model:
     totals = Totals(
         np.array(summary.messages), np.array(summary.sums["amounts"]), np.array(summary.vocabulary)
     )
-    documents = columns[-1] if summary.settings.weighs_by_rarity else None
-    counts = Counts(keys, columns[: len(summary.classes)], totals, documents)
+    counts = Counts.of_columns(keys, columns, totals)
     return model_from(summary.settings, summary.classes, counts, summary.sums)
 
 

@@ -59,7 +59,7 @@ def with_ids(corrections: Sequence[Corrected], beginnings: Iterable[str]) -> lis
 
 def drop_corrections(file: ModelFile, ids: Iterable[str]) -> int:
     """Their messages are taken out too, so that the next training meets them as new."""
-    from spamnb.training.updating import Changes, update
+    from spamnb.training.updating import take_out
 
     ledger = file.ledger
     with file.writing():
@@ -70,8 +70,7 @@ def drop_corrections(file: ModelFile, ids: Iterable[str]) -> int:
         ledger.remove([entry for entry in entries if not entry.label])
         learned = [entry for entry in entries if entry.label]
         if learned and not summary.settings.needs_all_mail:
-            settling = len(learned) > 1 or not summary.is_unsettled
-            update(file, summary, Changes(removed=learned), settling=settling)
+            take_out(file, learned)
     return len(dropped)
 
 

@@ -16,7 +16,7 @@ from spamnb.training.acquaintance import facts_from, record_facts
 from spamnb.training.corrections import described
 from spamnb.training.evidence import Past, Ruling, settle
 from spamnb.training.sightings import Sightings
-from spamnb.training.updating import Changes, Lesson, update
+from spamnb.training.updating import Changes, Lesson, take_out, update
 
 # Fewer messages than this, each named by itself, are corrections of mistakes. More are a folder's worth.
 FEW_NAMED = 10
@@ -233,8 +233,5 @@ def forget_messages(file: ModelFile, named: Sequence[tuple[list[bytes], bool]]) 
         entries = [entry for entry in ledger.find(list(corrections)).values() if entry.label]
         ledger.set_corrections(corrections)
         if entries:
-            # Taking out a message that was added by itself undoes just that. Any other has swayed the rest.
-            summary = file.summary()
-            settling = len(entries) > 1 or not summary.is_unsettled
-            update(file, summary, Changes(removed=entries), settling=settling)
+            take_out(file, entries)
     return len(entries)

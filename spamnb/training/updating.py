@@ -113,6 +113,12 @@ def update(
     return update(file, summary, Changes(), settling=True) if is_due else summary
 
 
+def take_out(file: ModelFile, entries: list[Entry]) -> None:
+    """Taking out a message that was added by itself undoes just that. Any other has swayed the rest."""
+    summary = file.summary()
+    update(file, summary, Changes(removed=entries), settling=len(entries) > 1 or not summary.is_unsettled)
+
+
 def _labels(summary: Summary, entries: Sequence[Entry]) -> Ints:
     number_of: dict[str | None, int] = {name: number for number, name in enumerate(summary.classes)}
     return np.array([number_of[entry.label] for entry in entries], np.int64)

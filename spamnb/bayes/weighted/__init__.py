@@ -109,13 +109,15 @@ class Weighted(Model):
         return Ratios(self, tokens).by_token(self.counts.keys[tokens] >> HASH_BITS)
 
     def explain(self, bags: Bags) -> Floats:
-        scores, factors = Ratios(self, bags.tokens).by_pool(bags)
+        ratios = Ratios(self, bags.tokens)
+        scores, factors = ratios.by_pool(bags)
         factors *= self.calibration.slopes[POOL_OF_GROUP]
         # Caution takes the same share from every token.
         whole = scores[-1].dot(self.calibration.slopes)
         taken = self._withheld(bags, self.calibration.logits(scores))
         factors *= 1 - np.divide(taken, whole, out=np.zeros_like(whole), where=taken > 0)[:, None]
-        return self.likelihoods(bags.tokens) * np.repeat(factors.ravel(), bags.sizes.ravel())
+        likelihoods = ratios.by_token(self.counts.keys[bags.tokens] >> HASH_BITS)
+        return likelihoods * np.repeat(factors.ravel(), bags.sizes.ravel())
 
     def baseline(self) -> Floats:
         return self.calibration.biases
