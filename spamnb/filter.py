@@ -8,13 +8,13 @@ from typing import Any, Self, TextIO
 
 from spamnb.arguments import Path, check_losses, list_of, message_bytes, sources_of
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import BatchBags, bags_of, read_bags, read_identities, read_views
+from spamnb.batch.reading import BatchBags, batch_of, read_bags, read_identities, read_views
 from spamnb.batch.workers import BATCH_MESSAGES
 from spamnb.bayes.decision import cost_of
 from spamnb.errors import TemporaryError, UsageError
 from spamnb.features.language import check_language
 from spamnb.mailboxes import Mail
-from spamnb.message import identities_of, originals_in, parse
+from spamnb.message import identities_of, originals_in, parse, parse_all
 from spamnb.results import Corrected, Learned, Pruned, Verdict, Word
 from spamnb.scoring.scorer import Judge, Result, Scorer, judges_every_view, needs_claims, verdicts_of
 from spamnb.scoring.verdicts import loss_matrix
@@ -102,8 +102,8 @@ class Filter:
         def verdicts(some: Sequence[bytes], judge: Judge) -> list[Verdict]:
             settings, claims = judge.summary.settings, needs_claims(judge)
             every_view = judges_every_view(settings, judge.summary.classes)
-            read = [read_views("-", parse(message), settings, every_view, claims) for message in some]
-            return verdicts_of(judge, bags_of(read, settings.counts_repeats, explain), cost)
+            read = read_views(["-"] * len(some), parse_all(some), settings, every_view, claims)
+            return verdicts_of(judge, batch_of(read, settings.counts_repeats, explain), cost)
 
         batches = (
             messages[start : start + BATCH_MESSAGES] for start in range(0, len(messages), BATCH_MESSAGES)
@@ -150,7 +150,7 @@ class Filter:
         message = message_bytes(message)
         settings, report = self.summary.settings, TrainingReport()
         mail = Mail("-", label, "-", len(message), None, time.time(), alone=True, forwarded=forwarded)
-        copies = with_bags(read_copies(mail, parse(message), Reading(settings)), settings)
+        copies = with_bags(read_copies([mail], [parse(message)], Reading(settings)), settings)
         Reconciler(self.file, settings, report).learn([[copy] for copy in copies])
         return report.changed
 

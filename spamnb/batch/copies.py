@@ -1,16 +1,18 @@
 """What training keeps of each copy of a message that it reads."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from spamnb.features.tokens import Texts, Tokens, texts_of, views_of
+from spamnb.bayes.bags import Packed
+from spamnb.features.tokens import Texts, bags_of, texts_of
 from spamnb.mailboxes import Mail, Standing
 from spamnb.message import Message, arrival_time, identities_of, identity, originals_in
 from spamnb.message.correspondence import Told, claims_of, told_by_ham, told_by_sent, was_filtered
 from spamnb.settings import HAM, SPAM, Settings
 
 _HEADING_LENGTH = 300
-_NO_TEXTS = Texts([(0, b""), (0, b"")])
+_NO_VIEWS = [Texts([(0, b""), (0, b"")])]
 
 
 class Copy(NamedTuple):
@@ -33,9 +35,9 @@ class Copy(NamedTuple):
     source: str
     subject: str
     sender: bytes  # the From field, not decoded
-    text: bytes  # its subject and body, from which its words can be spelled
-    further_views: list[bytes]  # their bags, if they were asked for
-    bag: bytes  # as Bags.pack() gives it
+    further_views: tuple[bytes, ...] = ()  # their bags, if they were asked for
+    text: bytes | memoryview = b""  # its subject and body, from which its words can be spelled
+    bag: Packed = b""
 
 
 class Reading(NamedTuple):
@@ -46,28 +48,51 @@ class Reading(NamedTuple):
     formers: bool = True  # false if the model is known to hold nothing from an earlier version
 
 
-def read_copies(mail: Mail, outer: Message, reading: Reading) -> list[tuple[Copy, Texts]]:
-    """What is to be learned of a message: as a rule itself. Bags are quicker to make for many at once."""
-    originals = [outer] if mail.standing == Standing.SENT else originals_in(outer, mail.forwarded)
-    return [_read_copy(mail, message, outer, reading) for message in originals]
+class Read(NamedTuple):
+    """A copy that still lacks its bags, which are quicker to make for many at once."""
+
+    mail: Mail
+    copy: Copy
+    views: list[Texts]
 
 
-def _read_copy(mail: Mail, message: Message, outer: Message, reading: Reading) -> tuple[Copy, Texts]:
+def read_copies(mails: list[Mail], outers: list[Message], reading: Reading) -> list[Read]:
+    """What is to be learned of each message: as a rule itself. All take each step together."""
     settings, to_judge, formers = reading
-    if not mail.label:
-        texts, *further = [_NO_TEXTS]
-    else:
-        texts, *further = views_of(message, settings) if to_judge else [texts_of(message, settings)]
-    identities = identities_of(message, outer) if formers or message is not outer else [identity(message)]
-    # What is inside was written by the sender, stamps and all. In Junk, that is a spammer.
-    delivered = message if mail.forwarded and mail.standing != Standing.JUNK else outer
+    found = [
+        # What is inside was written by the sender, stamps and all. In Junk, that is a spammer.
+        (mail, message, outer, message if mail.forwarded and mail.standing != Standing.JUNK else outer)
+        for mail, outer in zip(mails, outers, strict=True)
+        for message in ([outer] if mail.standing == Standing.SENT else originals_in(outer, mail.forwarded))
+    ]
+    labelled = iter(
+        texts_of([message for mail, message, *_ in found if mail.label], settings, every_view=to_judge)
+    )
+    identities = [
+        identities_of(message, outer) if formers or message is not outer else [identity(message)]
+        for _, message, outer, _ in found
+    ]
+    arrivals = [arrival_time(delivered, mail.stamp, mail.mtime) for mail, _, _, delivered in found]
+    return [
+        Read(
+            mail,
+            _copy_of(mail, message, delivered, own, arrival, to_judge),
+            next(labelled) if mail.label else _NO_VIEWS,
+        )
+        for (mail, message, _, delivered), own, arrival in zip(found, identities, arrivals, strict=True)
+    ]
+
+
+def _copy_of(
+    mail: Mail, message: Message, delivered: Message, identities: list[bytes], arrival: float, to_judge: bool
+) -> Copy:
     is_spam, is_sent = mail.label == SPAM, mail.standing == Standing.SENT
-    copy = Copy(
+    return Copy(
         identities[0],
         identities[1:],
         mail.label,
         int(mail.standing),
-        arrival_time(delivered, mail.stamp, mail.mtime),
+        arrival,
         b"received" in delivered.first,
         delivered is not message,
         is_spam and (delivered is not message or was_filtered(message)),
@@ -80,13 +105,15 @@ def _read_copy(mail: Mail, message: Message, outer: Message, reading: Reading) -
         mail.source,
         message.subject[:_HEADING_LENGTH],
         message.first.get(b"from", b"")[:_HEADING_LENGTH],
-        texts.content,
-        Tokens(further).bags(counted=settings.counts_repeats).pack() if further else [],
-        b"",
     )
-    return copy, texts
 
 
-def with_bags(read: Sequence[tuple[Copy, Texts]], settings: Settings) -> list[Copy]:
-    bags = Tokens([texts for _, texts in read]).bags(counted=settings.counts_repeats)
-    return [Copy(*copy[:-1], bag) for (copy, _), bag in zip(read, bags.pack(), strict=True)]
+def with_bags(read: Sequence[Read], settings: Settings) -> list[Copy]:
+    packed = iter(
+        bags_of([texts for _, _, views in read for texts in views], counted=settings.counts_repeats).pack()
+    )
+    copies = []
+    for _, copy, views in read:
+        bag, further = next(packed), tuple(islice(packed, len(views) - 1))
+        copies.append(Copy._make((*copy[:-3], further, views[0].content, bag)))
+    return copies

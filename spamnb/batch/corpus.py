@@ -1,20 +1,21 @@
 """Labelled mail, read once and handed back in arrival order. It waits in a temporary file."""
 
 import marshal
+import mmap
 import os
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
 
 from spamnb.batch.copies import Copy, Reading, read_copies, with_bags
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import Problems, read_each
+from spamnb.batch.reading import Problems, read_together
 from spamnb.bayes.arrays import Ints, bounds_of, run_starts, span_positions
 from spamnb.bayes.weighted.learn import dealt_out
 from spamnb.errors import InputOutputError
@@ -24,13 +25,12 @@ from spamnb.settings import Settings
 
 _CHUNK_BYTES = 100_000_000
 _CHUNK_MESSAGES = 40_000
-# A copy's load is the bytes of its text and the number of its tokens. Its shelf is its folder, if filed.
+# A copy's sizes are those of its other fields, its text and its bag. Its shelf is its folder, if filed.
 _INDEX = np.dtype(
     [
         ("identity", "<i8", 2),
         ("turn", "f8"),
-        ("size", "i8"),
-        ("load", "i8", 2),
+        ("sizes", "u4", 3),
         ("label", "u4"),
         ("shelf", "u4"),
     ]
@@ -38,23 +38,20 @@ _INDEX = np.dtype(
 
 
 def _read_batch(mails: list[Mail], reading: Reading) -> tuple[tuple[bytes, bytes, set[str]], Problems]:
-    settings = reading.settings
-    each, problems = read_each(mails, lambda mail, message: (mail, read_copies(mail, message, reading)))
-    read = [(mail, found) for mail, several in each for found in several]
-    copies = with_bags([found for _, found in read], settings)
-    records = [marshal.dumps(tuple(copy)) for copy in copies]
+    read, problems = read_together(mails, partial(read_copies, reading=reading))
+    copies = with_bags(read, reading.settings)
+    records = [(marshal.dumps(copy[:-2]), copy.text, copy.bag) for copy in copies]
     index = np.empty(len(copies), _INDEX)
     index["identity"] = np.frombuffer(b"".join([copy.identity for copy in copies]), "<i8").reshape(-1, 2)
-    index["turn"] = [
-        copy.arrival if mail.order is None else mail.order
-        for (mail, _), copy in zip(read, copies, strict=True)
-    ]
-    index["size"] = list(map(len, records))
-    index["load"][:, 0] = [len(copy.text) for copy in copies]
-    index["load"][:, 1] = [len(copy.bag) // 8 // (1 + settings.counts_repeats) for copy in copies]
+    index["turn"] = [copy.arrival if mail.order is None else mail.order for mail, copy, _ in read]
+    index["sizes"] = np.reshape(list(map(len, chain(*records))), (-1, 3))
     index["label"] = [_number_of(copy.label) for copy in copies]
     index["shelf"] = [_number_of(copy.folder) if copy.standing == Standing.FILED else 0 for copy in copies]
-    return (b"".join(records), index.tobytes(), {copy.label for copy in copies if copy.label}), problems
+    return (
+        b"".join(chain(*records)),
+        index.tobytes(),
+        {copy.label for copy in copies if copy.label},
+    ), problems
 
 
 @lru_cache
@@ -94,6 +91,11 @@ class Corpus:
                 ) from None
             indexes.append(index)
             self.labels |= labels
+        # Mapping spares a copy. But all that was ever read would stay in memory, so the file must be small.
+        is_small = 0 < self._spool.tell() <= 2 * _CHUNK_BYTES
+        self._mapped = (
+            memoryview(mmap.mmap(self._spool.fileno(), 0, prot=mmap.PROT_READ)) if is_small else None
+        )
         self._arrange(np.frombuffer(b"".join(indexes), _INDEX))
 
     def __enter__(self) -> Self:
@@ -139,7 +141,8 @@ class Corpus:
 
     def _cut(self, order: Ints, settings: Settings) -> list[Ints]:
         """Pieces of about the same number of bytes. Paths are not counted, so that they sway no model."""
-        loads = self._loads @ [1, 8 * (1 + settings.counts_repeats)]
+        values = self._sizes[:, 2] // 8 // (1 + self.settings.counts_repeats)
+        loads = self._sizes[:, 1] + values.astype(np.int64) * 8 * (1 + settings.counts_repeats)
         ends = np.cumsum(np.diff(bounds_of(loads)[self._bounds])[order] + _CHUNK_BYTES // _CHUNK_MESSAGES)
         pieces = ends * (ends[-1:] // _CHUNK_BYTES + 1) // (ends[-1:] + 1)
         return np.split(order, np.flatnonzero(run_starts(pieces))[1:]) if len(order) else []
@@ -153,15 +156,16 @@ class Corpus:
         by_arrival = np.argsort(earliest, kind="stable")
         order = by_identity[by_arrival]
         self._bounds = np.append(np.flatnonzero(firsts[by_arrival]), len(order))
-        self._offsets, self._sizes = bounds_of(index["size"])[order], index["size"][order]
-        self._labels, self._loads = index["label"][order], index["load"][order]
-        self._shelves = index["shelf"][order]
+        self._offsets = bounds_of(index["sizes"].sum(axis=1, dtype=np.int64))[order]
+        self._sizes, self._labels, self._shelves = (
+            index[name][order] for name in ("sizes", "label", "shelf")
+        )
 
     def leave_out(self, rows: Ints) -> None:
         owners = np.delete(np.arange(len(self)).repeat(np.diff(self._bounds)), rows)
         self._bounds = np.append(np.flatnonzero(run_starts(owners)), len(owners))
-        columns = self._offsets, self._sizes, self._labels, self._loads, self._shelves
-        self._offsets, self._sizes, self._labels, self._loads, self._shelves = (
+        columns = self._offsets, self._sizes, self._labels, self._shelves
+        self._offsets, self._sizes, self._labels, self._shelves = (
             np.delete(column, rows, axis=0) for column in columns
         )
 
@@ -173,6 +177,13 @@ class Corpus:
         return [copies[start:stop] for start, stop in pairwise(bounds_of(counts).tolist())]
 
     def _copies(self, rows: Ints) -> list[Copy]:
-        spool = self._spool.fileno()
-        places = zip(self._sizes[rows].tolist(), self._offsets[rows].tolist(), strict=True)
-        return [Copy._make(marshal.loads(os.pread(spool, size, offset))) for size, offset in places]
+        copies, offsets, sizes = [], self._offsets[rows].tolist(), self._sizes[rows].tolist()
+        for offset, (fields, text, bag) in zip(offsets, sizes, strict=True):
+            record = self._record(offset, fields + text + bag)
+            copies.append(Copy._make((*marshal.loads(record), record[fields:-bag], record[-bag:])))
+        return copies
+
+    def _record(self, offset: int, size: int) -> memoryview:
+        if self._mapped:
+            return self._mapped[offset : offset + size]
+        return memoryview(os.pread(self._spool.fileno(), size, offset))

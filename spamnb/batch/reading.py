@@ -1,22 +1,24 @@
 """The work of a worker: from a batch of mail to bags of words. One bad message never stops the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from spamnb.batch.workers import BATCH_BYTES
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.errors import SpamnbError
-from spamnb.features.tokens import MOST_ROWS, Texts, Tokens, texts_of, views_of
+from spamnb.features.tokens import Texts, bags_of, spellings_of, texts_of
 from spamnb.mailboxes import Mail
 from spamnb.mailboxes.types import cause_of
-from spamnb.message import Message, decode_header, identities_of, originals_in, parse
+from spamnb.message import Message, decode_header, identities_of, originals_in, parse, parse_all
 from spamnb.message.correspondence import claims_of
 from spamnb.settings import Settings
 
 Item = TypeVar("Item")
 Problems = list[tuple[str, str]]
+Use = Callable[[list[Mail], list[Message]], list[Item]]
 
 _HEADING_LENGTH = 300
 
@@ -34,42 +36,78 @@ class Heading(NamedTuple):
 class BatchBags(NamedTuple):
     headings: list[Heading]
     views: Ints  # how many rows of the bags each message has, its first view first
-    keys: Ints
-    bags: Bags  # positions among the keys
+    bags: Bags
     spellings: dict[int, str]  # if they were asked for
 
 
-def read_each(mails: list[Mail], use: Callable[[Mail, Message], Item]) -> tuple[list[Item], Problems]:
-    """What use() makes of each message that can be read, and the source and cause of each that cannot."""
-    items, problems = [], []
-    for mail in mails:
+def read_together(mails: list[Mail], use: Use[Item]) -> tuple[list[Item], Problems]:
+    """What use() makes of the messages that can be read, and the source and cause of each that cannot."""
+    items: list[Item] = []
+    problems: Problems = []
+    for readable, contents in _contents_of(mails, problems):
         try:
-            items.append(use(mail, parse(mail.read())))
-        except SpamnbError as error:
-            problems.append((mail.source, cause_of(error)))
-        except Exception as error:
-            problems.append((mail.source, f"internal error: {error!r}"))
+            items += use(readable, parse_all(contents))
+        except Exception:
+            for mail in readable:  # singly, to find the one at fault
+                try:
+                    items += use([mail], [parse(mail.read())])
+                except Exception as error:
+                    problems.append(_problem(mail, error))
     return items, problems
+
+
+def _contents_of(mails: list[Mail], problems: Problems) -> Iterator[tuple[list[Mail], Iterator[bytes]]]:
+    """As a rule all at once. But a compressed file may hold far more than its size told."""
+    waiting = iter(mails)
+    while True:
+        readable, contents, size = [], [], 0
+        for mail in waiting:
+            try:
+                contents.append(mail.read())
+            except Exception as error:
+                problems.append(_problem(mail, error))
+                continue
+            readable.append(mail)
+            if (size := size + len(contents[-1])) >= BATCH_BYTES:
+                break
+        if not readable:
+            return
+        once = iter(contents)  # which frees them at its end
+        del contents
+        yield readable, once
+
+
+def _problem(mail: Mail, error: Exception) -> tuple[str, str]:
+    return mail.source, cause_of(error) if isinstance(error, SpamnbError) else f"internal error: {error!r}"
 
 
 def read_identities(mails: list[Mail]) -> tuple[list[tuple[list[bytes], bool]], Problems]:
     """The identities of each message that could have been learned, and whether it was named by itself."""
-    read, problems = read_each(
+    return read_together(
         mails,
-        lambda mail, outer: [
-            (identities_of(original, outer), mail.alone) for original in originals_in(outer, mail.forwarded)
+        lambda some, messages: [
+            (identities_of(original, outer), mail.alone)
+            for mail, outer in zip(some, messages, strict=True)
+            for original in originals_in(outer, mail.forwarded)
         ],
     )
-    return [pair for pairs in read for pair in pairs], problems
 
 
 def read_views(
-    source: str, message: Message, settings: Settings, every_view: bool, claims: bool = False
-) -> tuple[Heading, list[Texts]]:
-    views = views_of(message, settings) if every_view else [texts_of(message, settings)]
-    sender = decode_header(message.first.get(b"from", b"")[:_HEADING_LENGTH])
-    subject = message.subject[:_HEADING_LENGTH]
-    return Heading(source, sender, subject, message.cut_short, claims_of(message) if claims else ()), views
+    sources: list[str], messages: list[Message], settings: Settings, every_view: bool, claims: bool = False
+) -> list[tuple[Heading, list[Texts]]]:
+    views = texts_of(messages, settings, every_view=every_view)
+    headings = [
+        Heading(
+            source,
+            decode_header(message.first.get(b"from", b"")[:_HEADING_LENGTH]),
+            message.subject[:_HEADING_LENGTH],
+            message.cut_short,
+            claims_of(message) if claims else (),
+        )
+        for source, message in zip(sources, messages, strict=True)
+    ]
+    return list(zip(headings, views, strict=True))
 
 
 def read_bags(
@@ -80,36 +118,28 @@ def read_bags(
     every_view: bool = False,
     claims: bool = False,
 ) -> tuple[BatchBags, Problems]:
-    read, problems = read_each(
-        mails, lambda mail, message: read_views(mail.source, message, settings, every_view, claims)
+    read, problems = read_together(
+        mails,
+        lambda some, messages: read_views([it.source for it in some], messages, settings, every_view, claims),
     )
-    return bags_of(read, counted, spelled), problems
+    return batch_of(read, counted, spelled), problems
 
 
-def bags_of(read: list[tuple[Heading, list[Texts]]], counted: bool, spelled: bool) -> BatchBags:
+def batch_of(read: list[tuple[Heading, list[Texts]]], counted: bool, spelled: bool) -> BatchBags:
     rows = [texts for _, views in read for texts in views]
-    parts, spellings = [], {}
-    for start in range(0, len(rows) or 1, MOST_ROWS):
-        tokens = Tokens(rows[start : start + MOST_ROWS])
-        parts.append(tokens.bags(counted=counted))
-        spellings.update(tokens.spellings() if spelled else {})
-    whole = (
-        parts[0]
-        if len(parts) == 1
-        else Bags.unpack([bag for part in parts for bag in part.pack()], counted=counted)
-    )
+    bags, spellings = bags_of(rows, counted=counted), spellings_of(rows) if spelled else {}
     views = np.array([len(views) for _, views in read], np.int64)
-    return BatchBags([heading for heading, _ in read], views, *whole.indexed(), spellings)
+    return BatchBags([heading for heading, _ in read], views, bags, spellings)
 
 
 def read_tokens(mails: list[Mail], settings: Settings) -> tuple[list[tuple[str, dict[str, int]]], Problems]:
     """Each message's source, and its tokens as text, sorted within each group, with their counts."""
-    (headings, _, keys, bags, spellings), problems = read_bags(mails, settings, counted=True, spelled=True)
+    (headings, _, bags, spellings), problems = read_bags(mails, settings, counted=True, spelled=True)
     found = []
     for row, heading in enumerate(headings):
         bag = bags.between(row, row + 1)
         assert bag.counts is not None
-        counted = zip(keys[bag.tokens].tolist(), bag.counts.tolist(), strict=True)
+        counted = zip(bag.tokens.tolist(), bag.counts.tolist(), strict=True)
         in_order = sorted((key >> HASH_BITS, spellings[key], count) for key, count in counted)
         found.append((heading.source, {token: count for _, token, count in in_order}))
     return found, problems

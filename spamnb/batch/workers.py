@@ -11,7 +11,7 @@ from spamnb.settings import check_amount
 Result = TypeVar("Result")
 
 BATCH_MESSAGES = 128
-_BATCH_BYTES = 4_000_000
+BATCH_BYTES = 4_000_000
 _BATCHES_WORTH_PROCESSES = 8
 _MOST_DEFAULT_JOBS = 8
 # Some half a second of work for each worker, to get on with while the caller is busy with a result.
@@ -55,7 +55,7 @@ def _batches(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
     for mail in mails:
         batch.append(mail)
         size += mail.size
-        if len(batch) == BATCH_MESSAGES or size >= _BATCH_BYTES:
+        if len(batch) == BATCH_MESSAGES or size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

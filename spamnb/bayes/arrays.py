@@ -10,8 +10,6 @@ Floats = NDArray[np.float64]
 Records = NDArray[Any]  # with named fields
 Flags = NDArray[np.bool_]
 
-_PIECE = 1 << 19
-
 
 def run_starts(values: Ints) -> Flags:
     """Marks the first of each run of equal values."""
@@ -33,53 +31,6 @@ def span_positions(starts: Ints, sizes: Ints) -> Ints:
     bounds = bounds_of(sizes)
     positions: Ints = (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
     return positions
-
-
-def unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:
-    """np.unique with return_inverse, several times as fast on well-spread keys."""
-    if len(keys) < 2 * _PIECE:
-        return _unique_inverse(keys, key_bits)
-    from concurrent.futures import ThreadPoolExecutor
-
-    # Pieces fit the processor's cache, and numpy lets threads work on them side by side.
-    inverse = np.empty_like(keys)
-    spans = [slice(start, start + _PIECE) for start in range(0, len(keys), _PIECE)]
-
-    def index(span: slice) -> Ints:
-        distinct, inverse[span] = _unique_inverse(keys[span], key_bits)
-        return distinct
-
-    with ThreadPoolExecutor(2) as pool:
-        pieces = list(pool.map(index, spans))
-        vocabulary, merged = _unique_inverse(np.concatenate(pieces), key_bits)
-        starts = bounds_of(np.array(list(map(len, pieces))))
-        list(pool.map(lambda span, at: merged[at:].take(inverse[span], out=inverse[span]), spans, starts))
-    return vocabulary, inverse
-
-
-def _unique_inverse(keys: Ints, key_bits: int) -> tuple[Ints, Ints]:
-    """Sorting values is far quicker than sorting indexes, so each index rides in the low bits of its key."""
-    index_bits = len(keys).bit_length()
-    order = keys >> max(0, key_bits + index_bits - 63)
-    order <<= index_bits
-    order |= np.arange(len(keys))
-    order.sort()
-    order &= (1 << index_bits) - 1
-    ordered = keys.take(order)
-    # The rare keys that differ only in the dropped bits may be left interleaved.
-    for fault in np.flatnonzero(ordered[1:] < ordered[:-1]).tolist():
-        if ordered[fault + 1] < ordered[fault]:
-            low = ordered[fault] >> index_bits << index_bits
-            tie = slice(*np.searchsorted(ordered, [low, low + (1 << index_bits)]))
-            repair = np.argsort(ordered[tie], kind="stable")
-            order[tie], ordered[tie] = order[tie][repair], ordered[tie][repair]
-    starts = run_starts(ordered)
-    vocabulary = ordered.compress(starts)
-    ranks = np.cumsum(starts, out=ordered)
-    ranks -= 1
-    inverse = np.empty_like(order)
-    inverse[order] = ranks
-    return vocabulary, inverse
 
 
 def find_sorted(left: Ints, right: Ints) -> tuple[Ints, Ints]:

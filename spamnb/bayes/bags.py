@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spamnb.bayes.arrays import Flags, Ints, bounds_of, run_starts, span_positions, unique_inverse
+from spamnb.bayes.arrays import Flags, Ints, bounds_of, run_starts, span_positions
+from spamnb.bayes.lookup import PIECE, unique_inverse
 
 
 class Group(IntEnum):
@@ -33,6 +34,7 @@ HASH_BITS = 50
 KEY_BITS = HASH_BITS + 3
 GROUP_EDGES = np.arange(GROUPS + 1) << HASH_BITS
 
+Packed = bytes | memoryview  # one message, as Bags.pack() gives it
 _SIZES_BYTES = GROUPS * 8
 
 
@@ -54,12 +56,31 @@ class Bags:
         return cls(found, counts, sizes)
 
     @classmethod
-    def unpack(cls, packed: Sequence[bytes], *, counted: bool) -> "Bags":
-        sizes = np.frombuffer(b"".join([bag[:_SIZES_BYTES] for bag in packed]), "<i8").reshape(-1, GROUPS)
-        values = np.concatenate(
-            [sizes[:0, 0], *[np.frombuffer(bag, "<i8", -1, _SIZES_BYTES) for bag in packed]]
+    def joined(cls, parts: Sequence["Bags"]) -> "Bags":
+        """The messages of one or more parts, in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls.unpack([bag for part in parts for bag in part.pack()], counted=parts[0].counts is not None)
+
+    @classmethod
+    def unpack(cls, packed: Sequence[Packed], *, counted: bool) -> "Bags":
+        values = _values_of(packed, counted)
+        return cls(values[:, 0].copy(), values[:, 1].copy() if counted else None, _sizes_of(packed))
+
+    @classmethod
+    def unpack_indexed(cls, packed: Sequence[Packed], *, counted: bool) -> tuple[Ints, "Bags"]:
+        """As unpack() and then indexed(), in a fraction of the memory."""
+        if len(packed) == 1:
+            return cls.unpack(packed, counted=counted).indexed()
+        sizes = _sizes_of(packed)
+        bounds = bounds_of(sizes.sum(axis=1))
+        rows = [*run_starts(bounds[:-1] // PIECE).nonzero()[0].tolist(), len(packed)]
+        vocabulary, positions = unique_inverse(
+            lambda piece: _values_of(packed[rows[piece] : rows[piece + 1]], counted)[:, 0],
+            bounds[rows].tolist(),
         )
-        return cls(values[::2].copy(), values[1::2].copy(), sizes) if counted else cls(values, None, sizes)
+        counts = _values_of(packed, counted)[:, 1].copy() if counted else None
+        return vocabulary, cls(positions, counts, sizes)
 
     def pack(self) -> list[bytes]:
         """Each message as little-endian 64-bit integers: its group sizes, then keys or (key, count) pairs."""
@@ -94,10 +115,16 @@ class Bags:
 
     def indexed(self) -> tuple[Ints, "Bags"]:
         """The sorted distinct keys, and these bags as positions among them."""
+        keys = self.tokens
         if len(self) == 1:
-            return self.tokens, Bags(np.arange(len(self.tokens)), self.counts, self.sizes)
-        vocabulary, positions = unique_inverse(self.tokens, KEY_BITS)
-        return vocabulary, Bags(positions, self.counts, self.sizes)
+            return keys, self.with_tokens(np.arange(len(keys)))
+        bounds = [*range(0, len(keys), PIECE), len(keys)]
+        vocabulary, positions = unique_inverse(lambda piece: keys[piece * PIECE :][:PIECE], bounds)
+        return vocabulary, self.with_tokens(positions)
+
+    def with_tokens(self, tokens: Ints) -> "Bags":
+        """The same bags, with their keys turned into positions or back."""
+        return Bags(tokens, self.counts, self.sizes)
 
     def between(self, start: int, stop: int) -> "Bags":
         """Consecutive messages, without copying."""
@@ -113,6 +140,10 @@ class Bags:
         counts = None if self.counts is None else gathered(self.counts)
         return Bags(gathered(self.tokens), counts, self.sizes[rows])
 
+    def tokens_of(self, group: Group, rows: Ints) -> Ints:
+        """All that some messages have in one group."""
+        return self.tokens.take(span_positions(self.bounds[rows * GROUPS + group], self.sizes[rows, group]))
+
     def keep(self, wanted: Flags) -> "Bags":
         """The same messages, with only the wanted tokens."""
         return self._select(wanted, self.group_sums(wanted))
@@ -124,3 +155,13 @@ class Bags:
 
     def _select(self, which: slice | Ints | Flags, sizes: Ints) -> "Bags":
         return Bags(self.tokens[which], None if self.counts is None else self.counts[which], sizes)
+
+
+def _sizes_of(packed: Sequence[Packed]) -> Ints:
+    return np.frombuffer(b"".join([bag[:_SIZES_BYTES] for bag in packed]), "<i8").reshape(-1, GROUPS)
+
+
+def _values_of(packed: Sequence[Packed], counted: bool) -> Ints:
+    """A row for each token: its key, and perhaps its count."""
+    values = b"".join([memoryview(bag)[_SIZES_BYTES:] for bag in packed])
+    return np.frombuffer(values, "<i8").reshape(-1, 1 + counted)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spamnb.bayes.arrays import Ints
+from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import GROUP_EDGES, GROUPS, HASH_BITS, Bags
 
 
@@ -41,6 +41,8 @@ class Counts:
     table: Ints  # (classes, keys)
     totals: Totals
     documents: Ints | None = None  # (keys,), TF-IDF and BM25: how many training messages hold each token
+    # (classes, keys): what the method has worked out from the table, while it keeps that up to date.
+    terms: Floats | None = None
 
     @classmethod
     def of_columns(cls, keys: Ints, columns: Ints, totals: Totals) -> "Counts":
@@ -57,16 +59,21 @@ class Counts:
         np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
         self.retally(self.keys[touched], before, self.table.take(touched, axis=1))
 
-    def add_few(self, bags: Bags, labels: Ints, weights: Ints) -> None:
-        """As add(), for a few messages among many keys, without repeats, negative weights or a histogram."""
-        bounds, new = bags.bounds[::GROUPS].tolist(), [bags.tokens[:0]]
+    def add_few(self, bags: Bags, labels: Ints, weights: Ints) -> Ints:
+        """As add(), for a few messages among many keys, without repeats, negative weights or a histogram.
+
+        Gives the tokens whose counts it changed.
+        """
+        bounds, new, changed = bags.bounds[::GROUPS].tolist(), [bags.tokens[:0]], [bags.tokens[:0]]
         for row in weights.nonzero()[0].tolist():
             tokens, label = bags.tokens[bounds[row] : bounds[row + 1]], labels[row]
             seen = self.table.take(tokens, axis=1)
             new.append(tokens[np.bitwise_or.reduce(seen) == 0])
             self.table[label][tokens] = seen[label] + weights[row]
+            changed.append(tokens)
         self.totals.vocabulary += np.bincount(self.keys[np.concatenate(new)] >> HASH_BITS, minlength=GROUPS)
         np.add.at(self.totals.amounts, labels, bags.sizes * weights[:, None])
+        return np.concatenate(changed)
 
     def retally(self, keys: Ints, before: Ints, after: Ints) -> None:
         """Bring the totals up to date with a change in the counts of some sorted keys."""

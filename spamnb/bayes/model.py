@@ -75,6 +75,9 @@ class Model(ABC):
     def refresh(self) -> None:  # noqa: B027
         """Work out again what follows from the counts."""
 
+    def freeze(self) -> None:  # noqa: B027
+        """Its counts will change no more, so it may work out in advance what scoring needs."""
+
     def logits(self, bags: Bags) -> Floats:
         """Log-probabilities shaped (messages, classes), up to a constant for each message."""
         step = _MESSAGES_SCORED_AT_ONCE

@@ -30,8 +30,8 @@ class Multinomial(Textbook):
         return {"mean_length": self._mean_length}
 
     def probabilities(self, tokens: Ints) -> Floats:
-        above, below = smoothed(self, tokens, self.counts.table.take(tokens, axis=1), _ONE_TOTAL)
-        return above / below[:, :1]
+        above = numerators(self, tokens, self.counts.table.take(tokens, axis=1), _ONE_TOTAL)
+        return above / denominators(self, _ONE_TOTAL)[:, :1]
 
     def likelihoods(self, tokens: Ints) -> Floats:
         return self.presence(tokens)
@@ -58,17 +58,26 @@ class Multinomial(Textbook):
         return by_rarity(self.settings.term_weight, bags, self.counts.documents, messages, self._mean_length)
 
 
-def smoothed(model: Model, tokens: Ints, seen: Ints, same_total: Floats) -> tuple[Floats, Floats]:
-    """The numerators of P(token | class) as (classes, tokens), and the denominators as (classes, groups).
+def numerators(model: Model, tokens: Ints, seen: Ints, same_total: Floats) -> Floats:
+    """Those of P(token | class), as (classes, tokens).
 
     seen holds the tokens' counts. same_total, shaped (groups, groups), is 1 where two groups share a total.
     """
-    settings, totals = model.settings, model.counts.totals
-    added = float(settings.m_estimate or settings.alpha or NO_SMOOTHING) * model.unit
-    amounts = totals.amounts.dot(same_total)
-    if not settings.m_estimate:
-        return np.add(seen, added, dtype=np.float64), amounts + added * np.maximum(
-            totals.vocabulary.dot(same_total), 1
-        )
-    everything = np.maximum(amounts.sum(axis=0), 1)[model.counts.keys[tokens] >> HASH_BITS]
-    return seen + (added * seen.sum(axis=0) / everything + NO_SMOOTHING), amounts + added
+    if not model.settings.m_estimate:
+        return np.add(seen, _added(model), dtype=np.float64)
+    everything = np.maximum(model.counts.totals.amounts.dot(same_total).sum(axis=0), 1)
+    shares = _added(model) * seen.sum(axis=0) / everything[model.counts.keys[tokens] >> HASH_BITS]
+    smoothed: Floats = seen + (shares + NO_SMOOTHING)
+    return smoothed
+
+
+def denominators(model: Model, same_total: Floats) -> Floats:
+    """Those of P(token | class), as (classes, groups)."""
+    totals = model.counts.totals
+    times = 1 if model.settings.m_estimate else np.maximum(totals.vocabulary.dot(same_total), 1)
+    smoothed: Floats = totals.amounts.dot(same_total) + _added(model) * times
+    return smoothed
+
+
+def _added(model: Model) -> float:
+    return float(model.settings.m_estimate or model.settings.alpha or NO_SMOOTHING) * model.unit

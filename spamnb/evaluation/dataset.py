@@ -10,7 +10,7 @@ from spamnb.batch.copies import Copy
 from spamnb.batch.corpus import Corpus
 from spamnb.batch.intake import Intake
 from spamnb.bayes.arrays import Flags, Floats, Ints
-from spamnb.bayes.bags import GROUPS_OF, Bags
+from spamnb.bayes.bags import GROUPS_OF, Bags, Packed
 from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail, Standing
@@ -60,13 +60,13 @@ class Dataset:
 
     def bags(self, rows: Ints) -> tuple[Ints, Bags]:
         """What is learned of these messages: its distinct keys, and bags of positions among them."""
-        return self._unpacked([copy.bag for copy in self._copies(rows)]).indexed()
+        return self._indexed([copy.bag for copy in self._copies(rows)])
 
     def views(self, rows: Ints) -> tuple[Ints, Bags, Ints]:
         """As bags(), for what is scored, and with how many rows each message has. The first is learned."""
         every_view = judges_every_view(self.settings, self.classes)
         views = [[copy.bag, *(copy.further_views if every_view else ())] for copy in self._copies(rows)]
-        keys, bags = self._unpacked([bag for own in views for bag in own]).indexed()
+        keys, bags = self._indexed([bag for own in views for bag in own])
         return keys, bags, np.array(list(map(len, views)))
 
     def trusted(self, learned: Ints) -> Flags:
@@ -96,15 +96,15 @@ class Dataset:
             _read(copies) for block in in_blocks(self.numbers[rows]) for copies in self.corpus.load(block)
         )
 
-    def _unpacked(self, packed: list[bytes]) -> Bags:
+    def _indexed(self, packed: list[Packed]) -> tuple[Ints, Bags]:
         read_with = self.corpus.settings
-        bags = Bags.unpack(packed, counted=read_with.counts_repeats)
+        keys, bags = Bags.unpack_indexed(packed, counted=read_with.counts_repeats)
         packed.clear()
         if not self.settings.counts_repeats:
             bags = Bags(bags.tokens, None, bags.sizes)
         if self.settings.features != read_with.features:
             bags = bags.first_groups(GROUPS_OF[self.settings.features])
-        return bags
+        return keys, bags
 
 
 def in_blocks(rows: Ints) -> Iterator[Ints]:

@@ -1,7 +1,7 @@
 """Finds the tokens of a batch of messages. One message is a batch of one."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from spamnb.features.words import PLAIN, Words, paired, shortened
 from spamnb.message import Message, View
 from spamnb.settings import Settings
 
-MOST_ROWS = 1 << 63 - KEY_BITS  # of one Tokens
+_MOST_ROWS = 1 << 63 - KEY_BITS  # of one _Tokens
 
 _OPENING_BYTES, _GRAM = 160, 4
 _MARKED_BYTES = 2000
@@ -36,10 +36,14 @@ _MOST_PAIRS = np.array([origin[3] for origin in ORIGINS], np.int64)
 _GRAM_PLACES = np.arange(_OPENING_BYTES - _GRAM + 1)
 
 
+Pieces = list[tuple[int, bytes]]  # each an origin, and words between spaces
+_Read = tuple[bytes, list[str]]  # a normalised text, and the tricks that were undone in it
+
+
 class Texts(NamedTuple):
     """All that is needed of one message, which may be far larger."""
 
-    pieces: list[tuple[int, bytes]]  # (origin, words between spaces); the subject and the body come first
+    pieces: Pieces  # the subject and the body come first
     opening: bytes = b""
 
     @property
@@ -47,40 +51,58 @@ class Texts(NamedTuple):
         return b"%b %b" % (self.pieces[0][1], self.pieces[1][1])
 
 
-def texts_of(message: Message, settings: Settings) -> Texts:
-    """The first view, which is the one to learn."""
-    return _texts(message, [message.view], settings)[0]
+def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: bool) -> list[list[Texts]]:
+    """For each message, the view that is learned, and perhaps those that are only scored.
+
+    Each has the message's headers. As in parse_all(), all take each step together.
+    """
+    views = [
+        [message.view, *message.further_views()] if every_view else [message.view] for message in messages
+    ]
+    subjects = [_as_read(message.subject[:_LONGEST_SUBJECT]) for message in messages]
+    bodies = [[_as_read(view.text) for view in own] for own in views]
+    if settings.features != "all":
+        return [
+            [Texts(_content(subject, body, settings)) for body, _ in own]
+            for (subject, _), own in zip(subjects, bodies, strict=True)
+        ]
+    headers = [
+        header_texts(message, subject) for message, (subject, _) in zip(messages, subjects, strict=True)
+    ]
+    links = [
+        [hosts_of(body, view.links) for (body, _), view in zip(*own, strict=True)]
+        for own in zip(bodies, views, strict=True)
+    ]
+    return [
+        [_whole(subject, shared, view, body, hosts, settings) for view, body, hosts in zip(*own, strict=True)]
+        for subject, shared, *own in zip(subjects, headers, views, bodies, links, strict=True)
+    ]
 
 
-def views_of(message: Message, settings: Settings) -> list[Texts]:
-    """The first view, and then any that are only scored. Each has the message's headers."""
-    return _texts(message, [message.view, *message.further_views()], settings)
+def _as_read(text: str) -> _Read:
+    text, tricks = as_it_looks(text)
+    return normalise(text), tricks
 
 
-def _texts(message: Message, views: list[View], settings: Settings) -> list[Texts]:
-    heading, tricks = as_it_looks(message.subject[:_LONGEST_SUBJECT])
-    subject = normalise(heading)
-    shared = header_texts(message, subject) if settings.features == "all" else []
+def _content(subject: bytes, body: bytes, settings: Settings) -> Pieces:
     origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
-    found = []
-    for view in views:
-        text, more_tricks = as_it_looks(view.text)
-        body = normalise(text)
-        pieces = [(origin, subject.translate(PLAIN)), (origin, body.translate(PLAIN))]
-        if settings.reduces_words:
-            reduce = word_reducer(settings.stopwords, settings.stem)
-            pieces = [(origin, reduce(words)) for _, words in pieces]
-        if not shared:
-            found.append(Texts(pieces))
-            continue
-        start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
-        pieces += (MARKS, start.translate(_PUNCTUATION)), *shared
-        pieces += [(LINK, host) for host in hosts_of(body, view.links)]
-        if view.tags or tricks or more_tricks:
-            facts = " tag:".join(["", *view.tags]) + " is:".join(["", *tricks, *more_tricks])
-            pieces.append((FACTS, facts.encode(errors="replace")))
-        found.append(Texts(pieces, _opening(start)))
-    return found
+    subject, body = subject.translate(PLAIN), body.translate(PLAIN)
+    if settings.reduces_words:
+        subject, body = map(word_reducer(settings.stopwords, settings.stem), (subject, body))
+    return [(origin, subject), (origin, body)]
+
+
+def _whole(
+    heading: _Read, shared: Pieces, view: View, text: _Read, hosts: list[bytes], settings: Settings
+) -> Texts:
+    (subject, tricks), (body, more_tricks) = heading, text
+    start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
+    pieces = [*_content(subject, body, settings), (MARKS, start.translate(_PUNCTUATION)), *shared]
+    pieces += [(LINK, host) for host in hosts]
+    if view.tags or tricks or more_tricks:
+        facts = " tag:".join(["", *view.tags]) + " is:".join(["", *tricks, *more_tricks])
+        pieces.append((FACTS, facts.encode(errors="replace")))
+    return Texts(pieces, _opening(start))
 
 
 def _opening(start: bytes) -> bytes:
@@ -90,7 +112,20 @@ def _opening(start: bytes) -> bytes:
     return opening[:_OPENING_BYTES]
 
 
-class Tokens:
+def bags_of(rows: Sequence[Texts], *, counted: bool) -> Bags:
+    return Bags.joined([tokens.bags(counted=counted) for tokens in _tokens_of(rows)])
+
+
+def spellings_of(rows: Sequence[Texts]) -> dict[int, str]:
+    """The text of each key."""
+    return {key: text for tokens in _tokens_of(rows) for key, text in tokens.spellings().items()}
+
+
+def _tokens_of(rows: Sequence[Texts]) -> Iterator["_Tokens"]:
+    return (_Tokens(rows[start : start + _MOST_ROWS]) for start in range(0, len(rows) or 1, _MOST_ROWS))
+
+
+class _Tokens:
     """Every occurrence of a token in some messages, as a key, and on request as readable text."""
 
     def __init__(self, messages: Sequence[Texts]) -> None:
@@ -117,7 +152,6 @@ class Tokens:
         return Bags.collect(np.sort(self._entries), self._messages, counted=counted)
 
     def spellings(self) -> dict[int, str]:
-        """The text of each key."""
         words = self._words.spellings()
         prefixes = map(_PREFIXES.__getitem__, self._origins.repeat(self._words.per_text).tolist())
         texts = list(map(bytes.__add__, prefixes, words))

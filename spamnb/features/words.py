@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from spamnb.bayes.arrays import Ints, bounds_of, find_sorted, unique_inverse
+from spamnb.bayes.arrays import Ints, bounds_of
 from spamnb.bayes.bags import HASH_BITS
+from spamnb.bayes.lookup import KeyIndex
 
 Hashes = NDArray[np.uint64]
 
@@ -27,7 +28,7 @@ _FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 class Words:
     """The words of many texts. A word is a run of bytes other than spaces and control characters."""
 
-    def __init__(self, texts: Sequence[bytes], table: bytes | None = None) -> None:
+    def __init__(self, texts: Sequence[bytes | memoryview], table: bytes | None = None) -> None:
         # The padding lets eight bytes be read at the start of any word.
         buffer = b" ".join([b"", *texts, b" " * 8])
         self._buffer = buffer.translate(table) if table else buffer
@@ -56,11 +57,10 @@ class Words:
 
     def distinct(self, wanted: Ints) -> tuple[Ints, Ints]:
         """Those of the sorted wanted keys that occur, and a word that has each."""
-        vocabulary, positions = unique_inverse(self.keys(), HASH_BITS)
-        examples = np.empty_like(vocabulary)
-        examples[positions] = np.arange(len(positions))
-        chosen = find_sorted(vocabulary, wanted)[0]
-        return vocabulary[chosen], examples[chosen]
+        examples = np.full(len(wanted) + 1, -1)
+        examples[KeyIndex(np.append(-1, wanted)).find(self.keys())] = np.arange(len(self._starts))
+        occurs = examples[1:] >= 0
+        return wanted[occurs], examples[1:][occurs]
 
     def spellings(self, which: Ints | slice = slice(None)) -> list[bytes]:
         starts, buffer = self._starts[which], self._buffer

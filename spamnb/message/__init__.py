@@ -3,7 +3,7 @@
 from spamnb.message.arrival import arrival_time
 from spamnb.message.digest import former_identities, identity
 from spamnb.message.encoded_words import decode_header
-from spamnb.message.parsing import Message, parse
+from spamnb.message.parsing import Message, parse, parse_all
 from spamnb.message.views import View
 from spamnb.message.wrappers import identities_of, original_of, originals_in
 
@@ -18,4 +18,5 @@ __all__ = [
     "original_of",
     "originals_in",
     "parse",
+    "parse_all",
 ]

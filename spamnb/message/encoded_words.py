@@ -13,7 +13,7 @@ _ENCODED_WORD = rb"=\?([\w.:-]{0,40})(?:\*[\w-]{0,20})?\?([BbQq])\?([^?]*+(?:\?(
 def decode_header(value: bytes, decode: Callable[[bytes, str], str] = decode) -> str:
     """The value on one line, as text."""
     value = value.replace(b"\n", b"").strip()
-    if b"=?" not in value:
+    if value.find(b"=?") < 0:  # much quicker than `in`, for bytes
         return value.decode() if value.isascii() else decode(b" " + value, "")[1:]  # no byte order mark here
     # Neighbours in one charset are decoded together, as senders cut characters in two.
     runs: list[tuple[str, list[bytes]]] = []

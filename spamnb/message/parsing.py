@@ -1,7 +1,9 @@
 """Turns the bytes of a message into a `Message`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from spamnb.errors import DataError
 from spamnb.message import limits
@@ -58,11 +60,30 @@ class Message:
         return further_views(self._passages, self._budget)
 
 
+class _Split(NamedTuple):
+    fields: Fields
+    first: Header
+    body: bytes
+    as_stored: tuple[Header, bytes] | None
+    budget: limits.Budget
+
+
 def parse(raw: bytes) -> Message:
     """Reads any bytes as a message. Raises DataError only for one that is past the size limit."""
+    return parse_all([raw])[0]
+
+
+def parse_all(raws: Iterable[bytes]) -> list[Message]:
+    """As parse(). All take each step together, which keeps its code in the processor's caches."""
+    splits = list(map(_split, raws))
+    walks = [Walk(Part.of(first, body, 0, len(body)), budget) for _, first, body, _, budget in splits]
+    return list(map(_message, splits, walks))
+
+
+def _split(raw: bytes) -> _Split:
     if len(raw) > limits.LARGEST_MESSAGE:
         raise DataError(f"the message is past the limit of {limits.LARGEST_MESSAGE:,} bytes")
-    if b"\r" in raw:
+    if raw.find(b"\r") >= 0:
         raw = _with_line_feeds(raw)
     fields, fields_end = read_message_head(raw, 0, len(raw))
     # Our own fields would change where a bare text seems to start.
@@ -70,14 +91,17 @@ def parse(raw: bytes) -> Message:
         raw = without_verdict(raw)
         fields, fields_end = read_message_head(raw, 0, len(raw))
     body, as_stored = raw[body_start(raw, fields_end, len(raw)) :], None
-    del raw
     if is_bare and not has_usual_field(fields) and (below := head_below_blank_line(body)):
         as_stored, fields_end = (dict(reversed(fields)), body), below[1]
         fields, body = fields + below[0], body[body_start(body, fields_end, len(body)) :]
-    first, budget = dict(reversed(fields)), limits.Budget()
+    budget = limits.Budget()
     if fields_end > limits.HEADER_BYTES.most:
         budget.note(limits.HEADER_BYTES.name)
-    walk = Walk(Part.of(first, body, 0, len(body)), budget)
+    return _Split(fields, dict(reversed(fields)), body, as_stored, budget)
+
+
+def _message(split: _Split, walk: Walk) -> Message:
+    fields, first, body, as_stored, budget = split
     passages = walk.passages
     if walk.title and first.keys().isdisjoint((b"from", b"subject", b"received")):
         passages.insert(0, Passage(Place.SHOWN, [walk.title], stands_alone=False))  # a web page shows it

@@ -54,10 +54,11 @@ class Layered:
     def is_of(self, own: Stored, shared: Stored) -> bool:
         return own.summary is self._own_summary and shared.summary is self._shared_summary
 
-    def model_for(self, keys: Ints) -> Model:
+    def model_for(self, bags: Bags) -> tuple[Model, Bags]:
+        keys, bags = bags.indexed()
         columns = counts_among(keys, self._keys, self._added)
         columns += faded(self._shared.columns(keys), self._heeded)
-        return self._model.over(keys, columns)
+        return self._model.over(keys, columns), bags
 
 
 def _corrections(own: Stored) -> list[Entry]:

@@ -34,7 +34,8 @@ class Judge(Protocol):
     summary: Summary
     trusting: list[ModelFile]  # those that know whom the user wrote to
 
-    def model_for(self, keys: Ints) -> Model: ...
+    def model_for(self, bags: Bags) -> tuple[Model, Bags]:
+        """Given bags of keys, a model that can score them, and the same bags as positions among its keys."""
 
 
 class Scorer:
@@ -86,8 +87,8 @@ def verdicts_of(
     judge: Judge, batch: BatchBags, cost: float | None, losses: Losses | None = None
 ) -> list[Verdict]:
     """If the batch is spelled, verdicts get their evidence."""
-    summary, model = judge.summary, judge.model_for(batch.keys)
-    logits = model.logits(batch.bags)
+    summary, (model, bags) = judge.summary, judge.model_for(batch.bags)
+    logits = model.logits(bags)
     if len(logits) > len(batch.views):
         judged = worst_views(logits, batch.views)
         logits, views = logits[judged], judged - bounds_of(batch.views)[:-1]
@@ -120,7 +121,7 @@ def verdicts_of(
     ]
     if batch.spellings:
         verdicts = [
-            _explained(verdict, model, batch.bags.between(row, row + 1), own, about, batch.spellings)
+            _explained(verdict, model, bags.between(row, row + 1), own, about, batch.spellings)
             for verdict, row, own, about in zip(
                 verdicts, judged.tolist(), logits, decided.reported.tolist(), strict=True
             )

@@ -1,10 +1,14 @@
 """A model file as it stands now, and as much of it in memory as pays."""
 
-from spamnb.bayes.arrays import Ints, counts_among
+import numpy as np
+
+from spamnb.bayes.arrays import Ints
+from spamnb.bayes.bags import Bags
+from spamnb.bayes.lookup import KeyIndex
 from spamnb.bayes.model import Model
 from spamnb.bayes.weighted.caution import FEW
 from spamnb.store.model_file import ModelFile
-from spamnb.store.models import NO_KEYS, model_of
+from spamnb.store.models import NO_KEYS, model_of, stored_columns
 from spamnb.store.summary import Summary
 
 _MOST_TOKENS_IN_MEMORY = 20_000_000
@@ -30,24 +34,35 @@ class Stored:
             self._table = file.tokens(summary)
             self._model = model_of(summary, NO_KEYS, self._table.load(NO_KEYS))
             self._keys_fetched = 0
-            self._whole: tuple[Ints, Ints] | None = None
+            self._whole: tuple[Model, KeyIndex] | None = None
             self._stamp = stamp
         return self
 
-    def model_for(self, keys: Ints) -> Model:
-        return self._model.over(keys, self.columns(keys))
+    def model_for(self, bags: Bags) -> tuple[Model, Bags]:
+        if whole := self._whole_if_worth_it(len(bags.tokens)):
+            return whole[0], bags.with_tokens(whole[1].find(bags.tokens))
+        keys, bags = bags.indexed()
+        return self._model.over(keys, self._table.load(keys)), bags
 
     def columns(self, keys: Ints) -> Ints:
-        if self._whole is None:
-            self._keys_fetched += len(keys)
-            is_huge = sum(self.summary.vocabulary) > _MOST_TOKENS_IN_MEMORY
-            if is_huge or self._keys_fetched < self._table.bucket_count:
-                return self._table.load(keys)
-            self._whole = self.load_all()
-        return counts_among(keys, *self._whole)
+        if whole := self._whole_if_worth_it(len(keys)):
+            return stored_columns(whole[0]).take(whole[1].find(keys), axis=1)
+        return self._table.load(keys)
 
     def load_all(self) -> tuple[Ints, Ints]:
         return self._table.load_all(sum(self.summary.vocabulary))
+
+    def _whole_if_worth_it(self, keys_wanted: int) -> tuple[Model, KeyIndex] | None:
+        self._keys_fetched += keys_wanted
+        is_due = not self._whole and self._keys_fetched >= self._table.bucket_count
+        if is_due and sum(self.summary.vocabulary) <= _MOST_TOKENS_IN_MEMORY:
+            keys, columns = self.load_all()
+            # A first key without counts stands for every unknown one.
+            keys, columns = np.insert(keys, 0, -1), np.insert(columns, 0, 0, axis=1)
+            model = self._model.over(keys, columns)
+            model.freeze()
+            self._whole = model, KeyIndex(keys)
+        return self._whole
 
 
 def is_established(summary: Summary) -> bool:

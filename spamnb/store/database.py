@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 from spamnb.errors import DataError, InputOutputError, MissingError, SpamnbError, TemporaryError
@@ -29,9 +30,10 @@ class _Disturbed(TemporaryError):
 class Database:
     """One connection, in write-ahead mode, so that readers never wait for a writer."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, is_draft: bool = False) -> None:
+        """Nobody else opens a draft, and any failure discards it. So it has no log, and is written once."""
         require_sqlite()
-        self.path = path
+        self.path, self._is_draft = path, is_draft
         self._connection: sqlite3.Connection | None = None
         self._log = Log(path)
         self._opened_as: tuple[int, ...] = ()
@@ -108,6 +110,13 @@ class Database:
                         self.sql.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
             self.sql.execute(f"PRAGMA user_version = {other.format()}")
 
+    def finish_draft(self) -> None:
+        """Close it as a model like any other."""
+        with self._explained(write=True):
+            self._connect(write=True)
+            self.sql.execute("PRAGMA journal_mode = WAL").fetchall()
+        self.close()
+
     def compact(self) -> None:
         """Give unused space back to the file system, as one transaction."""
         with self._explained(write=True):
@@ -148,6 +157,15 @@ class Database:
         for start in range(0, len(values), _VALUES_PER_QUERY):
             some = values[start : start + _VALUES_PER_QUERY]
             yield from self.sql.execute(query.format(",".join("?" * len(some))), some).fetchall()
+
+    def replace_all(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+        """Many rows to a statement, which takes half the time of one each."""
+        width = len(rows[0]) if rows else 1
+        marks, step = f"({','.join('?' * width)})", _VALUES_PER_QUERY // width
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            values = list(chain.from_iterable(some))
+            self.sql.execute(f"REPLACE INTO {table} VALUES {','.join([marks] * len(some))}", values)
 
     def verified(self, rows: Iterable[tuple[int, bytes]]) -> list[bytes]:
         """The blobs of (checksum, blob) rows. SQLite itself notices no damage within a blob."""
@@ -222,6 +240,8 @@ class Database:
                     "PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
                     "PRAGMA journal_size_limit = 8000000"
                 )
+                if self._is_draft:
+                    self.sql.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         except BaseException:
             self.close()
             raise

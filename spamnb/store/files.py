@@ -17,6 +17,10 @@ from spamnb.store.summary import verify
 BACKUP_SUFFIX = ".before-rebuild"
 
 
+class MadeMeanwhile(TemporaryError):
+    """A model appeared where a draft was to go."""
+
+
 def model_path(path: str | os.PathLike[str] | None) -> str:
     if not isinstance(path, str | os.PathLike | None):
         raise UsageError(f"a model is named by its path, not by {type(path).__name__}")
@@ -66,10 +70,10 @@ def _hand_over(path: str, folder: str) -> None:
 
 
 @contextmanager
-def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Database]:
+def draft_of(path: str, *, replace: bool) -> Iterator[Database]:
     """An empty database, which becomes the model at path if the block succeeds.
 
-    Without replace, a model that appeared there meanwhile is kept; with must_win, that is an error.
+    Without replace, a model that appeared there meanwhile is kept, and MadeMeanwhile is raised.
     Only a sound model is ever replaced.
     """
     require_sqlite()
@@ -81,11 +85,10 @@ def draft_of(path: str, *, replace: bool, must_win: bool = False) -> Iterator[Da
         yield draft
         if _move_if_absent(draft, target):
             return
-        if replace:
-            with closing(Database(path)) as existing:
-                existing.copy_from(draft)
-        elif must_win:
-            raise TemporaryError(f"another process made {path} meanwhile; it was left as it is")
+        if not replace:
+            raise MadeMeanwhile(f"another process made {path} meanwhile; it was left as it is")
+        with closing(Database(path)) as existing:
+            existing.copy_from(draft)
 
 
 @contextmanager
@@ -94,7 +97,7 @@ def scratch_model(path: str) -> Iterator[Database]:
     model_folder(path)
     with scratch_path(os.path.realpath(path)) as draft_path:
         _create_tables(draft_path, path)
-        with closing(Database(draft_path)) as draft:
+        with closing(Database(draft_path, is_draft=True)) as draft:
             yield draft
 
 
@@ -125,16 +128,21 @@ def keep_backup(path: str) -> str:
 def _create_tables(draft_path: str, path: str) -> None:
     try:
         with closing(sqlite3.connect(draft_path)) as connection:
-            connection.executescript(f"PRAGMA synchronous = OFF; {SCHEMA} PRAGMA journal_mode = WAL")
+            connection.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; {SCHEMA}")
     except sqlite3.Error as error:
         raise InputOutputError(f"cannot create the model {path}: {error}") from None
 
 
 def _close_whole(draft: Database, target: str) -> None:
-    """Make it one file, which can take the target's name."""
-    draft.close()
+    """Make it one file on the disk, which can take the target's name."""
+    draft.finish_draft()
     if os.path.exists(f"{draft.path}-wal"):
         raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
+    try:
+        with open(draft.path, "rb") as file:
+            os.fsync(file)
+    except OSError as error:
+        raise InputOutputError(f"cannot finish writing the model {target}: {error.strerror}") from None
     Log(target).discard()  # that of an earlier model
 
 

@@ -36,7 +36,7 @@ def import_model(file: IO[str], name: str, path: str, *, replace: bool = False) 
         Database(path).close()  # a foreign file gets its own error, since --replace would not help
         raise UsageError(f"there is a model at {path} already; add --replace, or name another --model")
     reader = ExportReader(file, name)
-    with draft_of(path, replace=replace, must_win=True) as draft:
+    with draft_of(path, replace=replace) as draft:
         summary = _begin(reader, draft)
         with draft.writing():
             return _Builder(reader, draft, summary).build()

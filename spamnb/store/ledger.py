@@ -112,18 +112,15 @@ class Ledger:
         """The sum for each class."""
         return dict(self._execute("SELECT label, sum(weight) FROM ledger GROUP BY label"))
 
-    def put(self, entries: Sequence[Entry], bags: Sequence[bytes | None] = ()) -> None:
+    def put(self, entries: Sequence[Entry], bags: Sequence[bytes | memoryview | None] = ()) -> None:
         """Store or replace entries, with a bag for each that needs a new one."""
         last = self._execute("SELECT coalesce(max(serial), 0) FROM ledger").fetchone()[0]
         last = max([last, *(entry.serial for entry in entries)])
         serials = [entry.serial or (last := last + 1) for entry in entries]
-        rows = ((serial, *entry[:-1]) for serial, entry in zip(serials, entries, strict=True))
-        insert = self._database.sql.executemany
-        insert(
-            "REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ((*row, _checksum(*row)) for row in rows)
-        )
+        rows = [(serial, *entry[:-1]) for serial, entry in zip(serials, entries, strict=True)]
+        self._database.replace_all("ledger", [(*row, _checksum(*row)) for row in rows])
         new_bags = ((serial, bag) for serial, bag in zip(serials, bags, strict=False) if bag)
-        insert("REPLACE INTO bags VALUES (?, ?, ?)", ((at, zlib.crc32(bag, at), bag) for at, bag in new_bags))
+        self._database.replace_all("bags", [(at, zlib.crc32(bag, at), bag) for at, bag in new_bags])
 
     def remove(self, entries: Sequence[Entry]) -> None:
         self.drop_bags(entries)

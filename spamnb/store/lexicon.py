@@ -1,6 +1,6 @@
 """The readable text of the words in the model's counts and bags. Other tokens are stored as keys alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ _SHELF_SHIFT = HASH_BITS - 10
 _BYTES_AT_ONCE = 3_000_000
 
 
-def shelved(texts: list[bytes], keys: Ints) -> list[tuple[int, bytes]]:
+def shelved(texts: Sequence[bytes | memoryview], keys: Ints) -> list[tuple[int, bytes]]:
     """The words of the texts that have these sorted keys, each once, as rows of (shelf, words)."""
     rows: list[tuple[int, bytes]] = []
     pieces = bounds_of(np.fromiter(map(len, texts), np.int64, len(texts)))[:-1] // _BYTES_AT_ONCE

@@ -1,14 +1,14 @@
 """The one class in front of the store. Opening a model and reading its ledger need no numpy."""
 
 from collections.abc import Callable, ItemsView, Iterator, MutableMapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from spamnb.errors import DataError
 from spamnb.settings import Settings
 from spamnb.store.correspondents import Correspondents
 from spamnb.store.database import Database
-from spamnb.store.files import draft_of, keep_backup, scratch_model, snapshot_of
+from spamnb.store.files import MadeMeanwhile, draft_of, keep_backup, scratch_model, snapshot_of
 from spamnb.store.ledger import Ledger
 from spamnb.store.summary import Summary, read_summary, verify, write_summary
 
@@ -32,10 +32,18 @@ class ModelFile:
     @staticmethod
     def create(path: str, settings: Settings, classes: tuple[str, ...]) -> None:
         """Make an empty model, unless another process makes one first."""
+        with suppress(MadeMeanwhile), ModelFile.making(path, settings, classes):
+            pass
+
+    @staticmethod
+    @contextmanager
+    def making(path: str, settings: Settings, classes: tuple[str, ...]) -> Iterator["ModelFile"]:
+        """An empty model, which appears at the path as the block leaves it. May raise MadeMeanwhile."""
         from spamnb.store.models import create_model
 
         with draft_of(path, replace=False) as draft:
             create_model(draft, settings, classes)
+            yield ModelFile(draft)
 
     def __enter__(self) -> Self:
         return self

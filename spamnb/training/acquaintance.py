@@ -30,7 +30,7 @@ def facts_from(copies: Sequence[Copy], ruling: Ruling) -> list[Fact]:
 
 
 def facts_of_sent(mail: Mail, settings: Settings) -> list[Fact]:
-    copies = [copy for copy, _ in read_copies(mail, parse(mail.read()), Reading(settings, formers=False))]
+    copies = [it.copy for it in read_copies([mail], [parse(mail.read())], Reading(settings, formers=False))]
     return facts_from(copies, settle(copies))
 
 

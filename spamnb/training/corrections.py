@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import Problems, read_each
+from spamnb.batch.reading import Problems, read_together
 from spamnb.errors import UsageError
 from spamnb.mailboxes import Mail
-from spamnb.message import Message, decode_header, identities_of, originals_in
+from spamnb.message import decode_header, identities_of, originals_in
 from spamnb.results import Corrected
 from spamnb.store.entries import Correction
 from spamnb.store.model_file import ModelFile
@@ -75,14 +75,14 @@ def drop_corrections(file: ModelFile, ids: Iterable[str]) -> int:
 
 
 def _read_headings(mails: list[Mail]) -> tuple[list[tuple[list[bytes], Heading]], Problems]:
-    def read(mail: Mail, outer: Message) -> list[tuple[list[bytes], Heading]]:
-        return [
+    return read_together(
+        mails,
+        lambda some, messages: [
             (identities_of(message, outer), _heading(message.first.get(b"from", b""), message.subject))
+            for mail, outer in zip(some, messages, strict=True)
             for message in originals_in(outer, mail.forwarded)
-        ]
-
-    found, problems = read_each(mails, read)
-    return [pair for pairs in found for pair in pairs], problems
+        ],
+    )
 
 
 def _heading(sender: bytes, subject: str) -> Heading:

@@ -12,7 +12,7 @@ import numpy as np
 from spamnb.bayes.arrays import Flags, Floats, Ints, Records, find_sorted
 from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
 from spamnb.bayes.bernoulli import Bernoulli
-from spamnb.bayes.multinomial import smoothed
+from spamnb.bayes.multinomial import denominators
 from spamnb.bayes.weighted.score import POOL_OF_GROUP, POOLS
 from spamnb.errors import InputOutputError, UsageError
 from spamnb.results import Pruned
@@ -103,9 +103,7 @@ class _Pruner:
             np.add.at(losses, self._heaps(stale), self._parts(stale).T)
         totals = np.ones((classes, GROUPS))  # in Bernoulli's, which are logarithms, equal amounts must go
         if self._summary.settings.method != "bernoulli":
-            totals = smoothed(
-                self._empty, NO_KEYS, self._empty.counts.table, np.equal.outer(self._pools, self._pools) * 1.0
-            )[1]
+            totals = denominators(self._empty, np.equal.outer(self._pools, self._pools) * 1.0)
         shares = np.zeros((POOLS, classes))
         for pool, group in zip(*np.unique(self._pools, return_index=True), strict=True):
             if np.linalg.matrix_rank(losses[pool]) == classes:

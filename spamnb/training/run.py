@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from spamnb.errors import DataError, MissingError, UsageError
 from spamnb.mailboxes import Mail, Source
 from spamnb.mailboxes.local import LONE_MESSAGES
 from spamnb.settings import Settings, classes_for
-from spamnb.store.files import model_folder, model_path
+from spamnb.store.files import MadeMeanwhile, model_folder, model_path
 from spamnb.store.model_file import ModelFile
 from spamnb.store.summary import Losses
 from spamnb.training import TrainingReport
@@ -50,7 +50,6 @@ def train(
     if drop_missing and not rebuild:
         raise UsageError("--drop-missing needs --rebuild")
     path, named, intake = model_path(model), sources_of(sources), intake or Intake()
-    report = TrainingReport(intake.survey)
     with ExitStack() as stack:
         old = stack.enter_context(ModelFile(path)) if os.path.exists(path) else None
         extended = None if rebuild else old
@@ -82,25 +81,31 @@ def train(
         if dry_run:
             if extended and corpus:
                 _refuse_drift(extended, settings, corpus)
+            return TrainingReport(intake.survey)
+
+        def teach(file: ModelFile) -> TrainingReport:
+            report = TrainingReport(intake.survey, known=known.count)
+            note_identities(file, is_new=not old)
+            if losses:
+                with file.writing():
+                    file.save_summary(file.summary()._replace(losses=losses))
+            if corpus or known.changed or (known.count and file.summary().is_unsettled):
+                _learn(file, settings, corpus, report, known, intake, remaking)
+            with file.writing():
+                lasting = [] if _are_corrections(plan.named, intake) else plan.named
+                remember(file, lasting if extended else [*lasting, *plan.implied], plan.outdated)
+                summary = file.summary()
+            report.held_back = summary.held_back if known.count or report.learned.total() > 1 else 0
+            report.held = dict(zip(summary.classes, summary.messages, strict=True))
             return report
 
-        report.known += known.count
-        file = remaking.start() if remaking else extended or _new_model(stack, path, settings, labels)
-        note_identities(file, is_new=not old)
-        if losses:
-            with file.writing():
-                file.save_summary(file.summary()._replace(losses=losses))
-        if corpus or known.changed or (known.count and file.summary().is_unsettled):
-            _learn(file, settings, corpus, report, known, intake, remaking)
-        with file.writing():
-            lasting = [] if _are_corrections(plan.named, intake) else plan.named
-            remember(file, lasting if extended else [*lasting, *plan.implied], plan.outdated)
-            summary = file.summary()
-        report.held_back = summary.held_back if known.count or report.learned.total() > 1 else 0
-        report.held = dict(zip(summary.classes, summary.messages, strict=True))
         if remaking:
-            remaking.finish(report)
-    return report
+            remaking.finish(report := teach(remaking.start()))
+            return report
+        if not extended:
+            with suppress(MadeMeanwhile), ModelFile.making(path, settings, classes_for(labels)) as draft:
+                return teach(draft)
+        return teach(extended or stack.enter_context(ModelFile(path)))
 
 
 def _read(
@@ -150,11 +155,6 @@ def _refuse_drift(file: ModelFile, settings: Settings, corpus: "Corpus") -> None
             labels = {copy.label for copy in copies} - {None}
             if labels and not (entry and entry.label in labels):
                 refuse_drift(file.summary())
-
-
-def _new_model(stack: ExitStack, path: str, settings: Settings, labels: set[str]) -> ModelFile:
-    ModelFile.create(path, settings, classes_for(labels))
-    return stack.enter_context(ModelFile(path))
 
 
 def _learn(

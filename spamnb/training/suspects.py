@@ -14,7 +14,7 @@ from spamnb.batch.copies import Copy
 from spamnb.batch.corpus import Corpus
 from spamnb.bayes import empty_model
 from spamnb.bayes.arrays import Ints
-from spamnb.bayes.bags import Bags
+from spamnb.bayes.bags import Bags, Packed
 from spamnb.bayes.model import Lessons
 from spamnb.mailboxes import Survey
 from spamnb.mailboxes.formats.layout import own_levels
@@ -81,7 +81,7 @@ def _sender_of(copy: Copy) -> list[bytes]:
     return [who + found[3] for who in (found[1].strip(b' "<'), found[2]) if who] if found else []
 
 
-def _examples(label: str, corpus: Corpus, doubted: Ints, file: ModelFile | None) -> list[bytes]:
+def _examples(label: str, corpus: Corpus, doubted: Ints, file: ModelFile | None) -> list[Packed]:
     """The bags of some other mail of this label: new mail, and then the model's latest."""
     sample = corpus.sample(np.setdiff1d(corpus.labelled(label), doubted), _EXAMPLES)
     bags = [copy.bag for copy in sample]
@@ -92,10 +92,10 @@ def _examples(label: str, corpus: Corpus, doubted: Ints, file: ModelFile | None)
     return bags
 
 
-def _like_spam(samples: list[list[bytes]], settings: Settings) -> list[bool]:
+def _like_spam(samples: list[list[Packed]], settings: Settings) -> list[bool]:
     """The first two samples are ham and spam, which a small model learns. It scores each of the others."""
     sizes = list(map(len, samples))
-    keys, bags = Bags.unpack(list(chain(*samples)), counted=settings.counts_repeats).indexed()
+    keys, bags = Bags.unpack_indexed(list(chain(*samples)), counted=settings.counts_repeats)
     bags, labels = Bags(bags.tokens, None, bags.sizes), np.repeat([0, 1], sizes[:2])
     model = empty_model(Settings(), SPAM_CLASSES, keys)
     lessons = Lessons.filed(bags.between(0, len(labels)), labels)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamnb.bayes.arrays import Flags, Ints
-from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags
+from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags, Group, Packed
 from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted import MOST_WEIGHED_AGAIN, Weighted
 from spamnb.errors import UsageError
@@ -29,8 +29,8 @@ _EMPTY_BAG = bytes(8 * GROUPS)
 
 class Lesson(NamedTuple):
     entry: Entry
-    bag: bytes
-    text: bytes | None  # None if the bag is stored already, and its words with it
+    bag: Packed
+    text: bytes | memoryview | None  # None if the bag is stored already, and its words with it
 
 
 @dataclass
@@ -73,8 +73,8 @@ def update(
     pending = _with_kept(file, summary, changes.lessons) if again else changes.lessons
     entries = [lesson.entry for lesson in pending]
 
-    packed = old_bags + [lesson.bag for lesson in pending]
-    keys, bags = Bags.unpack(packed, counted=summary.settings.counts_repeats).indexed()
+    packed = [*old_bags, *(lesson.bag for lesson in pending)]
+    keys, bags = Bags.unpack_indexed(packed, counted=summary.settings.counts_repeats)
     model = file.load_for_change(summary, keys)
     before = stored_columns(model).copy()
     if old_bags:
@@ -170,7 +170,7 @@ def _trimmed(model: Weighted, lessons: Lessons, pending: list[Lesson]) -> tuple[
     if (wanted := model.worth_learning(lessons.bags)) is None:
         return lessons, pending
     bags = lessons.bags.keep(wanted)
-    packed = Bags(model.counts.keys[bags.tokens], None, bags.sizes).pack()
+    packed = bags.with_tokens(model.counts.keys[bags.tokens]).pack()
     pending = [Lesson(entry, bag, text) for (entry, _, text), bag in zip(pending, packed, strict=True)]
     return lessons._replace(bags=bags), pending
 
@@ -190,7 +190,7 @@ def _save_messages(file: ModelFile, pending: list[Lesson], weights: Ints, kept: 
     for (entry, bag, text), weight, keep in zip(pending, weights.tolist(), kept.tolist(), strict=True):
         is_new = text is not None
         if is_new or weight != entry.weight:
-            entries.append(Entry(*entry[:4], weight, *entry[5:]))
+            entries.append(entry if weight == entry.weight else Entry(*entry[:4], weight, *entry[5:]))
             bags.append(bag if is_new and keep else None)
         if not (is_new or keep):
             dropped.append(entry)
@@ -213,7 +213,7 @@ def _saving_words(
     words = int(keys.searchsorted(1 << HASH_BITS))
     needed = model.counts.table[:, :words].sum(axis=0) > 0
     if model.settings.keeps_recent:
-        needed[bags.first_groups(1).take(in_use.nonzero()[0]).tokens] = True
+        needed[bags.tokens_of(Group.WORD, in_use.nonzero()[0])] = True
     lexicon = file.words
     # Unless every kept bag is at hand, one of them may hold a word that has no count.
     lexicon.remove(keys[:words][~needed & (sees_all or before[:, :words].any(axis=0))])

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.bayes.arrays import unique_inverse
 from spamnb.bayes.bags import GROUPS, HASH_BITS, KEY_BITS, Bags
+from spamnb.bayes.lookup import KeyIndex
 
 keys = st.builds(
     lambda group, rest: group << HASH_BITS | rest,
@@ -46,13 +46,30 @@ def test_selections_keep_the_right_tokens(occurrences):
     assert counters(bags.first_groups(2)) == early
 
 
-@pytest.mark.parametrize("size", [0, 1, 5000, 1_200_000])
-def test_unique_inverse_equals_numpy_even_for_keys_that_differ_only_in_low_bits(size):
+@given(messages, st.booleans())
+def test_packed_bags_are_indexed_as_whole_ones_are(occurrences, counted):
+    bags = collected(occurrences)
+    bags = bags if counted else Bags(bags.tokens, None, bags.sizes)
+    vocabulary, indexed = Bags.unpack_indexed(list(map(memoryview, bags.pack())), counted=counted)
+    assert vocabulary.tolist() == sorted({key for message in occurrences for key in message})
+    assert indexed.with_tokens(vocabulary[indexed.tokens]).pack() == bags.pack()
+
+
+@pytest.mark.parametrize("size", [0, 4, 5000, 1_200_000])
+def test_indexing_equals_numpy_even_for_keys_that_differ_in_few_bits(size):
     random = np.random.default_rng(size)
-    pool = random.integers(0, 1 << KEY_BITS, size // 3 + 1)
-    pool = np.concatenate([pool, pool[:50] ^ 1, pool[:50] ^ 2])
-    found = random.choice(pool, size)
-    for ours, theirs in zip(
-        unique_inverse(found, KEY_BITS), np.unique(found, return_inverse=True), strict=True
-    ):
-        assert np.array_equal(ours, theirs)
+    pool = random.integers(0, 1 << HASH_BITS, size // 3 + 1)
+    pool = np.concatenate([pool, pool[:50] ^ 1, pool[:50] ^ 1 << 40, [0]])
+    found, sizes = random.choice(pool, size), np.zeros((size // 2, GROUPS), np.int64)
+    sizes[:, 0] = 2
+    bags, (keys, positions) = Bags(found, None, sizes), np.unique(found, return_inverse=True)
+    for vocabulary, indexed in (bags.indexed(), Bags.unpack_indexed(bags.pack(), counted=False)):
+        assert np.array_equal(vocabulary, keys) and np.array_equal(indexed.tokens, positions)
+
+
+@given(st.sets(keys), st.lists(keys))
+def test_an_index_finds_each_key_that_it_has_and_no_other(stored, others):
+    stored = [-1, *sorted(stored)]
+    sought = others + stored
+    found = KeyIndex(np.array(stored)).find(np.array(sought))
+    assert found.tolist() == [stored.index(key) if key in stored else 0 for key in sought]

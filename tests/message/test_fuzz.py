@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.features.tokens import views_of
+from spamnb.features.tokens import texts_of
 from spamnb.message import arrival_time, decode_header, identity, parse
 from spamnb.settings import Settings
 from tests.message.reading import html, part, words_in
@@ -37,7 +37,7 @@ def reading(raw):
 @given(MESSAGES | PAGES)
 def test_any_bytes_give_a_message(raw):
     message = parse(raw)
-    assert views_of(message, Settings())
+    assert texts_of([message], Settings(), every_view=True)[0]
     assert len(identity(message)) == 16
     assert arrival_time(message, None, 1.0) > 0
     assert all(trait.isascii() and trait.split() == [trait] for trait in message.traits)

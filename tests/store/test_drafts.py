@@ -23,7 +23,7 @@ def test_a_draft_that_must_win_leaves_a_model_that_appeared_meanwhile(tmp_path):
     path = str(tmp_path / "model")
     with (
         pytest.raises(TemporaryError, match="meanwhile"),
-        draft_of(path, replace=False, must_win=True) as draft,
+        draft_of(path, replace=False) as draft,
     ):
         create_model(draft, Settings(), SPAM_CLASSES)
         Filter.open(path, create=True, method="bernoulli").close()

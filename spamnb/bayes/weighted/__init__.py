@@ -16,7 +16,7 @@ from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted.calibrate import SLOPE, Calibration, calibrate
 from spamnb.bayes.weighted.caution import FEW, KNEE, expected_odds, trust_in, withheld
 from spamnb.bayes.weighted.learn import LEAST_SURPRISE, Weighing, dealt_out, weigh
-from spamnb.bayes.weighted.score import POOL_OF_GROUP, UNIT, Ratios
+from spamnb.bayes.weighted.score import POOL_OF_GROUP, UNIT, Ratios, keep_terms
 from spamnb.settings import RECENT, SPAM_CLASSES, Credence, Settings
 
 # Of each class, so many kept messages are weighed again. Earlier ones stay as they are.
@@ -104,6 +104,9 @@ class Weighted(Model):
     def unlearn(self, bags: Bags, labels: Ints, weights: Ints) -> None:
         super().unlearn(bags, labels, weights)
         self._note_drift(labels, weights)
+
+    def freeze(self) -> None:
+        keep_terms(self)
 
     def likelihoods(self, tokens: Ints) -> Floats:
         return Ratios(self, tokens).by_token(self.counts.keys[tokens] >> HASH_BITS)

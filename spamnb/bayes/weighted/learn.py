@@ -12,7 +12,7 @@ from spamnb.bayes.bags import GROUP_EDGES, Group
 from spamnb.bayes.decision import logistic
 from spamnb.bayes.model import Lessons, Model
 from spamnb.bayes.weighted.caution import FEW
-from spamnb.bayes.weighted.score import POOLS, UNIT, Ratios
+from spamnb.bayes.weighted.score import POOLS, UNIT, Ratios, keep_terms
 from spamnb.settings import SPAM_CLASSES, Credence
 
 # A message surprises until it leads by about this much.
@@ -51,6 +51,9 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
     weights = np.zeros(len(bags), np.int64)
     scores, unmarked = np.zeros((2, len(model.classes), len(bags), POOLS))
+    # Most messages change no count. But with an m-estimate, one that does changes the ratios of all tokens.
+    if keeps_terms := len(bags.tokens) > len(model.counts.keys) and not model.settings.m_estimate:
+        keep_terms(model)
     start = 0
     while start < len(order):
         # Several are scored at once, for speed, but few beside what is known already.
@@ -64,7 +67,11 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         # A scarce class is the less well known, so here the prior is turned in its favour.
         share = doubt.share(rows, _leads(pooled, -prior, own))
         weights[rows] = np.rint(surprise * (surprise >= LEAST_SURPRISE) * share * UNIT)
-        model.counts.add_few(some, own, weights[rows])
+        if weights[rows].any():
+            changed = model.counts.add_few(some, own, weights[rows])
+            if keeps_terms:
+                keep_terms(model, changed)
+    model.counts.terms = None
     return Weighing(weights, scores, None if heeded is None else unmarked, doubt.noise, doubt.held_back)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.bags import GROUPS, Bags, Group
 from spamnb.bayes.model import Model
-from spamnb.bayes.multinomial import smoothed
+from spamnb.bayes.multinomial import denominators, numerators
 from spamnb.settings import SPAM_CLASSES
 
 UNIT = 1000  # weights are stored in thousandths
@@ -30,12 +30,8 @@ class Ratios:
     """
 
     def __init__(self, model: Model, tokens: Ints) -> None:
-        seen = model.counts.table.take(tokens, axis=1)
-        terms, totals = smoothed(model, tokens, seen, _SAME_POOL)
-        np.log(np.divide(terms[1:], terms[0], out=terms[1:]), out=terms[1:])
-        terms[0] = seen.sum(axis=0) >= _LEAST_KNOWN
-        terms[1:] *= terms[0]
-        self._terms = terms  # the first class's own ratio is zero, so its row tells which tokens are known
+        kept, totals = model.counts.terms, denominators(model, _SAME_POOL)
+        self._terms = _terms_of(model, tokens) if kept is None else kept.take(tokens, axis=1)
         self._of_totals = np.log(totals / totals[0])
         self._filters_spam = model.classes == SPAM_CLASSES
 
@@ -56,6 +52,25 @@ class Ratios:
         damping = _POOL_WEIGHTS / np.sqrt(np.maximum((known * kept).dot(_POOLING), 1.0))
         factors = kept * damping.take(POOL_OF_GROUP, axis=1)
         return (sums * factors) @ _POOLING, factors
+
+
+def keep_terms(model: Model, changed: Ints | None = None) -> None:
+    """Works out each token's own part of its ratios, once for all its uses, or again for some tokens."""
+    counts = model.counts
+    if counts.terms is None or changed is None:
+        counts.terms, changed = np.zeros(counts.table.shape), np.flatnonzero(counts.table.any(axis=0))
+    for kept, terms in zip(counts.terms, _terms_of(model, changed), strict=True):
+        kept[changed] = terms
+
+
+def _terms_of(model: Model, tokens: Ints) -> Floats:
+    """Shaped (classes, tokens). The first class's own ratio is zero, so its row tells which are known."""
+    seen = model.counts.table.take(tokens, axis=1)
+    terms = numerators(model, tokens, seen, _SAME_POOL)
+    np.log(np.divide(terms[1:], terms[0], out=terms[1:]), out=terms[1:])
+    terms[0] = seen.sum(axis=0) >= _LEAST_KNOWN
+    terms[1:] *= terms[0]
+    return terms
 
 
 def _unless_padded(ratios: Floats, known: Floats) -> Floats:
