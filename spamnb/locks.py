@@ -15,6 +15,7 @@ LOCK_WAIT_SECONDS = 60
 Inode = tuple[int, int]
 
 _guarded: dict[int, list[Inode]] = {}
+os.register_at_fork(after_in_child=_guarded.clear)  # a child holds none of those locks
 
 
 class GuardedFileError(OSError):
@@ -53,13 +54,13 @@ def guard(holder: object, paths: Iterable[str]) -> None:
     SQLite's locks are POSIX locks, which a process loses when it closes any descriptor of the file.
     """
     if id(holder) not in _guarded:
-        finalize(holder, _guarded.pop, id(holder))
+        finalize(holder, _guarded.pop, id(holder), None)
     _guarded[id(holder)] = list(filter(None, map(inode_at, paths)))
 
 
 def is_guarded(path: str) -> bool:
-    inode = inode_at(path) if _guarded else None
-    return any(inode in held for held in list(_guarded.values()))
+    guarded = [inode for held in list(_guarded.values()) for inode in held]
+    return bool(guarded) and inode_at(path) in guarded
 
 
 def guarded_with(path: str) -> set[Inode]:

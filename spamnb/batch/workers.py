@@ -35,8 +35,6 @@ class Workers(NamedTuple):
 
             yield from on_cluster(job, batches, self.cluster, _BATCHES_AHEAD_A_JOB)
         elif jobs > 1:
-            # The first result comes sooner from here, and leaves the job's caches warm for every fork.
-            yield job(next(batches))
             from spamnb.batch.processes import on_processes
 
             yield from on_processes(job, batches, jobs, jobs * _BATCHES_AHEAD_A_JOB)

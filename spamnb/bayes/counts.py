@@ -41,7 +41,7 @@ class Counts:
     table: Ints  # (classes, keys)
     totals: Totals
     documents: Ints | None = None  # (keys,), TF-IDF and BM25: how many training messages hold each token
-    # (classes, keys): what the method has worked out from the table, while it keeps that up to date.
+    # (keys, classes): what the method has worked out from the table, while it keeps that up to date.
     terms: Floats | None = None
 
     @classmethod

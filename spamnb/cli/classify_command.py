@@ -1,3 +1,4 @@
+import io
 import shutil
 import sys
 from collections import Counter
@@ -59,6 +60,8 @@ def command(
       spamnb classify --explain - < message.eml
       spamnb classify --json ~/Maildir/new
     """
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(write_through=False)  # containers often unbuffer it, which costs a call a line
     totals: Counter[str] = Counter()
     with owner.judging() as model:
         classes = model.classes
@@ -106,7 +109,12 @@ def _line(verdict: Verdict, is_listing: bool) -> str:
 
 
 def _as_json(verdict: Verdict, classes: tuple[str, ...], explain: bool) -> dict[str, object]:
-    row: dict[str, object] = dict(zip(Verdict._fields[:4], verdict, strict=False))
+    row: dict[str, object] = {
+        "source": verdict.source,
+        "verdict": verdict.verdict,
+        "probability": verdict.probability,
+        "score": verdict.score,
+    }
     if classes != SPAM_CLASSES:
         row["probabilities"] = verdict.probabilities
     if verdict.cut_short:

@@ -3,6 +3,7 @@
 import re
 import string
 from functools import lru_cache
+from itertools import compress, islice
 
 from spamnb.features import origins
 from spamnb.features.lookalikes import as_it_looks
@@ -27,7 +28,8 @@ _SIGNER = re.compile(rb"\bd=([\w.-]+)")
 def header_texts(message: Message, subject: bytes) -> list[tuple[int, bytes]]:
     """Texts whose words stand between spaces, each with its origin."""
     texts, names, routes = [(origins.SUBJECT, subject[:_MOST_FIELD_BYTES].translate(PLAIN))], [], []
-    for name, value in [field for field in message.fields if field[0] in _FIELD_NAMES][:_MOST_FIELDS]:
+    fields = message.fields
+    for name, value in islice(compress(fields, map(_FIELD_NAMES.__contains__, fields.names)), _MOST_FIELDS):
         if origin := ORIGIN_OF_FIELD.get(name):
             if name in _TOPMOST_ONLY and name in names:
                 continue

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_128
 
-from spamnb.message.mime import Header
+from spamnb.message.headers import Header
 from spamnb.message.parsing import Message
 from spamnb.message.subject import subject_for_identity
 

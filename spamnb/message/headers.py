@@ -1,11 +1,12 @@
 """Splits a header block into fields, and finds where the body starts."""
 
 import re
-from operator import itemgetter
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from spamnb.message.limits import HEADER_BYTES, MB, both_ends
 
-Fields = list[tuple[bytes, bytes]]
+Header = dict[bytes, bytes]
 
 _USUAL = frozenset(
     b"from to cc subject date message-id received return-path delivered-to reply-to sender status "
@@ -27,25 +28,48 @@ _FILTER_FIELDS = rb"(?i:X-[!-9;-~]*:.*(?:\n[ \t].*)*\n)*"
 _BOM = b"\xef\xbb\xbf"
 
 
+@dataclass(slots=True)
+class Fields:
+    """In order: lower-case names, and raw values folded with LF. Two lists are quicker than one of pairs."""
+
+    names: list[bytes]
+    values: list[bytes]
+
+    def __iter__(self) -> Iterator[tuple[bytes, bytes]]:
+        return zip(self.names, self.values, strict=True)
+
+    def __add__(self, more: "Fields") -> "Fields":
+        return Fields(self.names + more.names, self.values + more.values)
+
+    def first(self) -> Header:
+        """The first value of each name."""
+        return dict(zip(reversed(self.names), reversed(self.values), strict=True))
+
+    def any_usual(self) -> bool:
+        return not _USUAL.isdisjoint(self.names)
+
+
 def read_fields(data: bytes, start: int, end: int) -> tuple[Fields, int]:
     """The fields at `start`, and the offset of the first line after them."""
+    fields = Fields([], [])
     if data.startswith(b"\n", start):
-        return [], start
+        return fields, start
     reach = min(end, start + HEADER_BYTES.most + 2)
     blank = _BLANK_LINE.search(data, start, reach)
     stop = blank.start() + 1 if blank else reach
-    fields: Fields = []
     position = start
     for _ in range(_MOST_REPAIRS):
         found = _FIELD.findall(data, position, stop)
         rest = found.pop()[2] if found and found[-1][2] else b""
-        fields += [(name.lower(), value) for name, value, _ in found]
+        if found:
+            names, values, _ = zip(*found, strict=True)
+            fields.names += b" ".join(names).lower().split()
+            fields.values += values
         position = stop - len(rest)
-        stray = _stray_lines(rest) if rest and has_usual_field(fields) else b""
+        stray = _stray_lines(rest) if rest and fields.any_usual() else b""
         if not stray:
             break
-        name, value = fields[-1]
-        fields[-1] = name, value + b"\n " + stray[:-1].replace(b"\n", b"\n ")
+        fields.values[-1] += b"\n " + stray[:-1].replace(b"\n", b"\n ")
         position += len(stray)
     if position - start <= HEADER_BYTES.most:
         return fields, position
@@ -59,7 +83,8 @@ def _usual_fields(block: bytes) -> Fields:
     lowered = block.lower()
     places = sorted((lowered.find(b"\n%b:" % name), name) for name in _USUAL)
     found = [(name, _FIELD.match(block, at + 1, at + _LONGEST_FIELD)) for at, name in places if at >= 0]
-    return [(name, field[2] or b"") for name, field in found if field]
+    values = {name: field[2] or b"" for name, field in found if field}
+    return Fields(list(values), list(values.values()))
 
 
 def _stray_lines(rest: bytes) -> bytes:
@@ -76,33 +101,29 @@ def read_message_head(data: bytes, start: int, end: int) -> tuple[Fields, int]:
     """Like `read_fields`, for a whole message: it may have an envelope line, or be text with no headers."""
     top = _past_opening(data, start, end)
     fields, position = read_fields(data, top, end)
-    if has_usual_field(fields):
+    if fields.any_usual():
         return fields, position
     # A filter may have put its fields above a byte order mark or an envelope line.
     if top < position < (below := _past_opening(data, position, end)):
         more, after = read_fields(data, below, end)
-        if has_usual_field(more):
+        if more.any_usual():
             return fields + more, after
     # "Note: ..." at the top of a bare text is no header, though what a filter put above it is.
     added = re.compile(_FILTER_FIELDS).match(data, top, position)
     if added and added[0]:
         return read_fields(data, top, added.end())
     opening = re.compile(rb"(?:\xef\xbb\xbf)?(?:%b)?" % _DATED_ENVELOPE).match(data, start, end)
-    return [], opening.end() if opening else start
+    return Fields([], []), opening.end() if opening else start
 
 
 def head_below_blank_line(body: bytes) -> tuple[Fields, int] | None:
     """The header block that a stray blank line above it has pushed into the body, if there is one."""
     fields, position = read_message_head(body, 0, len(body))
-    return (fields, position) if len(_USUAL.intersection(map(itemgetter(0), fields))) > 1 else None
+    return (fields, position) if len(_USUAL.intersection(fields.names)) > 1 else None
 
 
 def body_start(data: bytes, fields_end: int, end: int) -> int:
     return fields_end + data.startswith(b"\n", fields_end, end)
-
-
-def has_usual_field(fields: Fields) -> bool:
-    return not _USUAL.isdisjoint(map(itemgetter(0), fields))
 
 
 def without_verdict(data: bytes) -> bytes:

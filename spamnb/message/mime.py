@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from spamnb.message import limits
 from spamnb.message.encoded_words import decode_header
-from spamnb.message.headers import body_start, read_fields
+from spamnb.message.headers import Header, body_start, read_fields
 from spamnb.message.limits import Budget
 from spamnb.message.parameters import main_value, parameters
-
-Header = dict[bytes, bytes]
 
 FORWARDED = ("message/rfc822", "message/global", "message/news")
 
@@ -95,7 +93,7 @@ def loose_parts(body: bytes) -> Sequence[Part]:
 
 def _part_at(data: bytes, start: int, end: int, usual_type: bytes, budget: Budget | None) -> Part:
     fields, fields_end = read_fields(data, start, end)
-    header = dict(reversed(fields))
+    header = fields.first()
     if not data.startswith(b"\n", fields_end) and not any(name.startswith(b"content-") for name in header):
         fields_end = start  # text straight after the boundary
     if budget:

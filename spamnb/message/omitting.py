@@ -21,7 +21,7 @@ def can_omit(so_far: bytes, rest: int, *, since: float = 0) -> bool:
     if not any(bulk_in(b"--%b\n--" % last)):
         return False
     fields, fields_end = read_fields(last, last.find(b"\n") + 1, len(last))
-    part = Part.of(dict(reversed(fields)), last, body_start(last, fields_end, len(last)), len(last))
+    part = Part.of(fields.first(), last, body_start(last, fields_end, len(last)), len(last))
     opening = transfer.opening_of(last[part.start : part.start + OPENING_BYTES], part.form.encoding)
     kind = format_of(opening, part.form.kind, part.file_name.rstrip(". ").lower().rpartition(".")[2])
     is_unread = kind is Format.OTHER or (kind is Format.PDF and rest > LARGEST_PDF)

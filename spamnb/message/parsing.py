@@ -10,13 +10,13 @@ from spamnb.message import limits
 from spamnb.message.charsets import beyond_ascii, count_undecoded
 from spamnb.message.headers import (
     Fields,
+    Header,
     body_start,
-    has_usual_field,
     head_below_blank_line,
     read_message_head,
     without_verdict,
 )
-from spamnb.message.mime import Header, Part
+from spamnb.message.mime import Part
 from spamnb.message.subject import read_subject
 from spamnb.message.views import Passage, Place, View, first_view, further_views
 from spamnb.message.walking import Walk
@@ -29,7 +29,7 @@ _INVISIBLE_IN_WORD = rf"{_INVISIBLE}(?<=[A-Za-z].)\W{{0,4}}?[A-Za-z]"
 @dataclass(slots=True)
 class Message:
     fields: Fields
-    """The top-level header fields in order: a lower-case name and a raw value, folded with LF."""
+    """Those of the top-level header."""
     first: Header
     """The first value of each name."""
     subject: str
@@ -87,17 +87,17 @@ def _split(raw: bytes) -> _Split:
         raw = _with_line_feeds(raw)
     fields, fields_end = read_message_head(raw, 0, len(raw))
     # Our own fields would change where a bare text seems to start.
-    if is_bare := not has_usual_field(fields):
+    if is_bare := not fields.any_usual():
         raw = without_verdict(raw)
         fields, fields_end = read_message_head(raw, 0, len(raw))
     body, as_stored = raw[body_start(raw, fields_end, len(raw)) :], None
-    if is_bare and not has_usual_field(fields) and (below := head_below_blank_line(body)):
-        as_stored, fields_end = (dict(reversed(fields)), body), below[1]
+    if is_bare and not fields.any_usual() and (below := head_below_blank_line(body)):
+        as_stored, fields_end = (fields.first(), body), below[1]
         fields, body = fields + below[0], body[body_start(body, fields_end, len(body)) :]
     budget = limits.Budget()
     if fields_end > limits.HEADER_BYTES.most:
         budget.note(limits.HEADER_BYTES.name)
-    return _Split(fields, dict(reversed(fields)), body, as_stored, budget)
+    return _Split(fields, fields.first(), body, as_stored, budget)
 
 
 def _message(split: _Split, walk: Walk) -> Message:

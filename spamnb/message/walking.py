@@ -96,7 +96,7 @@ class Walk:
         fields, fields_end = read_message_head(data, start, end)
         self.budget.spend(limits.HEADER_BYTES, fields_end - start)
         self.budget.spend(limits.PARTS, 1)
-        header = dict(reversed(fields))
+        header = fields.first()
         if subject := read_subject(header.get(b"subject", b"")):
             self.passages.append(Passage(place, [subject], stands_alone=False))
         self._visit(Part.of(header, data, body_start(data, fields_end, end), end), place, depth)

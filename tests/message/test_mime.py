@@ -12,7 +12,7 @@ NOISE = base64.encodebytes(random.Random(1).randbytes(400)).decode()
 
 def test_fields_keep_their_order_and_folding():
     message = parse(b"Received: a\r\n\tb\r\nTO : c\r\nReceived: d\r\n\r\nbody\r\n")
-    assert message.fields == [(b"received", b"a\n\tb"), (b"to", b"c"), (b"received", b"d")]
+    assert list(message.fields) == [(b"received", b"a\n\tb"), (b"to", b"c"), (b"received", b"d")]
     assert message.first[b"received"] == b"a\n\tb"
     assert message.body == b"body\n"
 

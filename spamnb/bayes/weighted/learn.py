@@ -48,7 +48,7 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
     filters_spam = model.classes == SPAM_CLASSES
     prior = tilt(model.counts.totals.messages)
     doubt = _Doubt(model, lessons)
-    heeded = _heeded(lessons, model.counts.keys) if filters_spam else None
+    marks = _marks(lessons, model.counts.keys) if filters_spam else None
     weights = np.zeros(len(bags), np.int64)
     scores, unmarked = np.zeros((2, len(model.classes), len(bags), POOLS))
     # Most messages change no count. But with an m-estimate, one that does changes the ratios of all tokens.
@@ -61,8 +61,9 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
         some, own = bags.take(rows), labels[rows]
         ratios = Ratios(model, some.tokens)
         scores[:, rows] = plain = pooled = ratios.by_pool(some)[0]
-        if heeded is not None:
-            unmarked[:, rows] = plain = ratios.by_pool(some, heeded.take(some.tokens))[0]
+        if marks is not None:
+            ratios.disregard(marks.take(some.tokens).nonzero()[0])
+            unmarked[:, rows] = plain = ratios.by_pool(some)[0]
         surprise = logistic(MARGIN - _leads(plain, prior, own))
         # A scarce class is the less well known, so here the prior is turned in its favour.
         share = doubt.share(rows, _leads(pooled, -prior, own))
@@ -72,7 +73,7 @@ def weigh(model: Model, lessons: Lessons, order: Ints) -> Weighing:
             if keeps_terms:
                 keep_terms(model, changed)
     model.counts.terms = None
-    return Weighing(weights, scores, None if heeded is None else unmarked, doubt.noise, doubt.held_back)
+    return Weighing(weights, scores, None if marks is None else unmarked, doubt.noise, doubt.held_back)
 
 
 def tilt(messages: Ints) -> Floats:
@@ -143,8 +144,8 @@ def _leads(scores: Floats, prior: Floats, labels: Ints) -> Floats:
     return own - logits.max(axis=0)  # type: ignore[no-any-return]
 
 
-def _heeded(lessons: Lessons, keys: Ints) -> Floats | None:
-    """Zero for each token that alone would give most of this spam away, and leave nothing else to learn."""
+def _marks(lessons: Lessons, keys: Ints) -> Flags | None:
+    """Any tokens that alone would give most of this spam away, and leave nothing else to learn."""
     if len(lessons.labels) == 1:
         return None
     shares = []
@@ -152,11 +153,11 @@ def _heeded(lessons: Lessons, keys: Ints) -> Floats | None:
         rows = np.flatnonzero(lessons.labels == label)
         sample = lessons.bags.take(rows[:: len(rows) // _MARK_SAMPLE + 1])
         shares.append(np.bincount(sample.tokens, minlength=len(keys)) / (len(sample) + 10))
-    marks = (shares[0] <= MARK_IN_HAM) & (shares[1] >= MARK_IN_SPAM)
+    marks: Flags = (shares[0] <= MARK_IN_HAM) & (shares[1] >= MARK_IN_SPAM)
     if not marks.any():
         return None
     # A banner may fill the whole opening, which then holds nothing of the spam itself.
     opening = slice(*keys.searchsorted(GROUP_EDGES[Group.OPENING :][:2]))
     if shares[1][opening][marks[opening]].sum() > shares[1][opening].sum() / 3:
         marks[opening] = True
-    return np.where(marks, 0.0, 1.0)
+    return marks

@@ -31,7 +31,7 @@ class Ratios:
 
     def __init__(self, model: Model, tokens: Ints) -> None:
         kept, totals = model.counts.terms, denominators(model, _SAME_POOL)
-        self._terms = _terms_of(model, tokens) if kept is None else kept.take(tokens, axis=1)
+        self._terms = _terms_of(model, tokens) if kept is None else kept.take(tokens, axis=0).T
         self._of_totals = np.log(totals / totals[0])
         self._filters_spam = model.classes == SPAM_CLASSES
 
@@ -41,9 +41,14 @@ class Ratios:
         ratios[0] = 0
         return ratios
 
-    def by_pool(self, bags: Bags, heeded: Floats | None = None) -> tuple[Floats, Floats]:
+    def disregard(self, which: Ints) -> None:
+        """From now on, the tokens at these places count as unknown."""
+        for terms in self._terms:
+            terms[which] = 0
+
+    def by_pool(self, bags: Bags) -> tuple[Floats, Floats]:
         """Scores shaped (classes, messages, pools), and the factor that each group of each message got."""
-        sums = bags.group_sums(self._terms if heeded is None else self._terms * heeded)
+        sums = bags.group_sums(self._terms)
         known = sums[0].copy()
         sums -= known * self._of_totals[:, None]
         sums[0] = 0
@@ -58,8 +63,8 @@ def keep_terms(model: Model, changed: Ints | None = None) -> None:
     """Works out each token's own part of its ratios, once for all its uses, or again for some tokens."""
     counts = model.counts
     if counts.terms is None or changed is None:
-        counts.terms, changed = np.zeros(counts.table.shape), np.flatnonzero(counts.table.any(axis=0))
-    for kept, terms in zip(counts.terms, _terms_of(model, changed), strict=True):
+        counts.terms, changed = np.zeros(counts.table.T.shape), np.flatnonzero(counts.table.any(axis=0))
+    for kept, terms in zip(counts.terms.T, _terms_of(model, changed), strict=True):
         kept[changed] = terms
 
 
