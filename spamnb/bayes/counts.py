@@ -53,8 +53,11 @@ class Counts:
     def add(self, bags: Bags, labels: Ints, weights: Ints) -> None:
         """Add each message to its class, so many times. A negative weight takes it out."""
         amounts = bags.per_token(weights) if bags.counts is None else bags.per_token(weights) * bags.counts
-        # One message names each token once, so only its own tokens need a look.
-        touched = bags.tokens if len(bags) == 1 else np.arange(len(self.keys))
+        touched = bags.tokens  # one message names each token once
+        if len(bags) != 1:
+            is_touched = np.zeros(len(self.keys), np.bool_)
+            is_touched[touched] = True
+            touched = np.flatnonzero(is_touched)
         before = self.table.take(touched, axis=1)
         np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
         self.retally(self.keys[touched], before, self.table.take(touched, axis=1))

@@ -76,7 +76,8 @@ def update(
     packed = [*old_bags, *(lesson.bag for lesson in pending)]
     keys, bags = Bags.unpack_indexed(packed, counted=summary.settings.counts_repeats)
     model = file.load_for_change(summary, keys)
-    before = stored_columns(model).copy()
+    had = np.any(stored_columns(model), axis=0)
+    before = stored_columns(model).compress(had, axis=1)
     if old_bags:
         gone = changes.removed
         model.unlearn(bags.between(0, len(gone)), _labels(summary, gone), _numbers(gone, "weight"))
@@ -103,9 +104,9 @@ def update(
         # New messages push no bag out before the next run, so that a wrong label can be taken back whole.
         stored = np.flatnonzero([lesson.text is None for lesson in pending])
         kept[stored] |= _worth_keeping(model, lessons.labels[stored], weights[stored], {})
-    with _saving_words(file, model, before, lessons.bags, pending, kept | (weights > 0), again):
+    with _saving_words(file, model, had, lessons.bags, pending, kept | (weights > 0), again):
         _save_messages(file, pending, weights, kept)
-        _save_tokens(file, summary, keys, before, stored_columns(model))
+        _save_tokens(file, summary, keys, had, before, stored_columns(model))
     if changes.lessons or changes.removed:
         summary = summary._replace(learned_at=time.time())
     summary = file.save_totals(summary, model)
@@ -202,7 +203,7 @@ def _save_messages(file: ModelFile, pending: list[Lesson], weights: Ints, kept: 
 def _saving_words(
     file: ModelFile,
     model: Model,
-    before: Ints,
+    had: Flags,
     bags: Bags,
     pending: list[Lesson],
     in_use: Flags,
@@ -216,17 +217,22 @@ def _saving_words(
         needed[bags.tokens_of(Group.WORD, in_use.nonzero()[0])] = True
     lexicon = file.words
     # Unless every kept bag is at hand, one of them may hold a word that has no count.
-    lexicon.remove(keys[:words][~needed & (sees_all or before[:, :words].any(axis=0))])
+    lexicon.remove(keys[:words][~needed & (sees_all or had[:words])])
     texts = [lesson.text for lesson in compress(pending, in_use.tolist()) if lesson.text]
-    new = lexicon.lacking(keys[:words][needed & ~before[:, :words].any(axis=0)])
+    new = lexicon.lacking(keys[:words][needed & ~had[:words]])
     with ThreadPoolExecutor(1) as beside:
         rows = beside.submit(lexicon.shelved, texts if len(new) else [], new)
         yield
         lexicon.add(rows.result())
 
 
-def _save_tokens(file: ModelFile, summary: Summary, keys: Ints, before: Ints, after: Ints) -> None:
-    changed = np.flatnonzero((before != after).any(axis=0))
+def _save_tokens(
+    file: ModelFile, summary: Summary, keys: Ints, had: Flags, before: Ints, after: Ints
+) -> None:
+    """had marks the few keys that were stored, and before holds their counts."""
+    differs = np.any(after, axis=0)
+    differs[had] = np.any(after.compress(had, axis=1) != before, axis=0)
+    changed = np.flatnonzero(differs)
     table = file.tokens(summary)
     for some in np.split(changed, range(_TOKENS_SAVED_AT_ONCE, len(changed), _TOKENS_SAVED_AT_ONCE)):
         table.save(keys[some], after.take(some, axis=1))
