@@ -5,6 +5,7 @@ message.
 """
 
 import re
+import string
 from collections.abc import Iterator
 
 from xxhash import xxh3_128
@@ -16,7 +17,7 @@ from spamnb.message.subject import subject_for_identity
 OPENING = 8192  # bytes of base64
 
 _STABLE_HEADERS = (b"from", b"to", b"cc", b"date", b"message-id")
-_BASE64_OPENING = re.compile(rb"[A-Za-z0-9+/\n]{%d}" % OPENING)
+_BASE64 = (string.ascii_letters + string.digits + "+/\n").encode()
 _PART_HEADER = re.compile(rb"\n--.*+\n((?:[^\n-].*+\n)++)\n")
 
 
@@ -43,11 +44,19 @@ def bulk_in(body: bytes) -> Iterator[tuple[int, int]]:
     lines, position = b"\n" + body, 0
     while part := _PART_HEADER.search(lines, position):
         position = part.end() - 1
-        if b"text/" not in part[1].lower() and (opening := _BASE64_OPENING.match(lines, part.end())):
-            position = lines.find(b"-", opening.end()) - 1  # base64 has no hyphen, and a boundary has
+        bulk = part.end() + OPENING
+        if b"text/" not in part[1].lower() and _is_base64(lines, part.end(), bulk):
+            position = lines.find(b"-", bulk) - 1  # base64 has no hyphen, and a boundary has
             if position < 0:
                 return
-            yield opening.end() - 1, position
+            yield bulk - 1, position
+
+
+def _is_base64(data: bytes, start: int, end: int) -> bool:
+    # Looking for a hyphen first ends at the next boundary, so that many small parts cost little.
+    return (
+        end <= len(data) and data.find(b"-", start, end) < 0 and not data[start:end].translate(None, _BASE64)
+    )
 
 
 def _digest(header: Header, body: bytes) -> bytes:

@@ -10,6 +10,7 @@ from spamnb.message.encoded_words import decode_header
 from spamnb.message.headers import Header, body_start, read_fields
 from spamnb.message.limits import Budget
 from spamnb.message.parameters import main_value, parameters
+from spamnb.message.transfer import find_past_base64
 
 FORWARDED = ("message/rfc822", "message/global", "message/news")
 
@@ -111,7 +112,7 @@ def _spans(boundary: bytes, multipart: Part, budget: Budget, traits: list[str]) 
     opened = None
     near_misses = 0
     is_first_line = data.startswith(delimiter[1:], start, end)
-    found = start - 1 if is_first_line else data.find(delimiter, start, end)
+    found = start - 1 if is_first_line else find_past_base64(data, delimiter, start, end)
     while is_first_line or found >= 0:
         position = found + len(delimiter)
         line_end = data.find(b"\n", position, end)
@@ -127,7 +128,7 @@ def _spans(boundary: bytes, multipart: Part, budget: Budget, traits: list[str]) 
         else:
             near_misses += 1
             budget.spend(limits.PARTS, near_misses % _NEAR_MISSES_A_PART == 0)
-        is_first_line, found = False, data.find(delimiter, line_end, end)
+        is_first_line, found = False, find_past_base64(data, delimiter, line_end, end)
     if opened is not None and (spans or data[opened : min(end, opened + 4096)].strip()):
         traits.append("damage=unclosed")
         spans.append((opened, end))

@@ -12,6 +12,7 @@ _NOT_ALPHABET = bytes(range(256)).translate(None, _ALPHABET)
 _MOST_PADDED_BREAKS = 200_000
 _UUENCODED = ("x-uuencode", "uuencode", "x-uue")
 _KEPT_OF_DAMAGED = 20_000
+_PAST_A_HEADER = 1000
 
 ENCODINGS = ("base64", "quoted-printable", *_UUENCODED)
 
@@ -38,6 +39,15 @@ def opening_of(data: bytes, encoding: str) -> bytes:
     return uudecoded(data) if encoding in _UUENCODED else decoded(data, encoding, Budget())[0]
 
 
+def find_past_base64(data: bytes, sought: bytes, start: int, end: int) -> int:
+    """As data.find(), for bytes whose second is a hyphen. Base64 has none, and so is passed over quickly."""
+    near = start + _PAST_A_HEADER
+    if (found := data.find(sought, start, min(near + len(sought), end))) >= 0:
+        return found
+    hyphen = data.find(b"-", near + 1, end)
+    return hyphen if hyphen < 0 else data.find(sought, hyphen - 1, end)
+
+
 def _lines(data: bytes) -> int:
     return data.count(b"\n") + data.count(b"=") + len(data) // 100
 
@@ -52,7 +62,7 @@ def intact_base64(data: bytes) -> bytes | None:
 
 def forgiving_base64(data: bytes) -> bytes:
     """Skips stray characters, makes up for lost padding, and goes on after padding in the middle."""
-    runs = re.split(rb"=+", data.translate(None, _NOT_ALPHABET))
+    runs = filter(None, data.translate(None, _NOT_ALPHABET).split(b"="))
     return b"".join(binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs)
 
 

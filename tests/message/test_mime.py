@@ -3,8 +3,11 @@ import binascii
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from spamnb.message import decode_header, parse
+from spamnb.message.transfer import find_past_base64
 from tests.message.reading import html, multipart, part, words
 
 NOISE = base64.encodebytes(random.Random(1).randbytes(400)).decode()
@@ -168,3 +171,13 @@ def test_invisible_characters_are_a_trait_only_inside_words():
 )
 def test_headers_are_decoded(value, text):
     assert decode_header(value) == text
+
+
+@given(
+    st.lists(st.sampled_from([b"A" * 490, b"A", b"-", b"\n", b"\n--b"])),
+    st.integers(0, 30),
+    st.integers(0, 3000),
+)
+def test_skipping_base64_finds_what_a_plain_search_finds(pieces, start, end):
+    data = b"".join(pieces)
+    assert find_past_base64(data, b"\n--b", start, end) == data.find(b"\n--b", start, end)
