@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from functools import partial
 from typing import Any, Self, TextIO
 
@@ -120,8 +120,21 @@ class Filter:
         intake: Intake | None = None,
     ) -> Iterator[Verdict]:
         """A verdict for each message in some files, folders or accounts. The intake notes any skipped."""
-        check_losses(cost, losses)
         intake = intake or Intake()
+        mails = intake.mails(sources_of(locations, "locations"), labelled=False)
+        yield from self.classify_mails(mails, intake, cost=cost, losses=losses, explain=explain)
+
+    def classify_mails(
+        self,
+        mails: Iterable[Mail],
+        intake: Intake,
+        *,
+        cost: float | None = None,
+        losses: Losses | None = None,
+        explain: bool = False,
+    ) -> Iterator[Verdict]:
+        """As classify_all(), for mail that the caller has found."""
+        check_losses(cost, losses)
         summary, claims = self._scorer.now(lambda judge: (judge.summary, needs_claims(judge)))
         settings = summary.settings
         job = partial(
@@ -138,7 +151,7 @@ class Filter:
                 raise TemporaryError(f"the model {self.path} was rebuilt meanwhile; try again")
             return verdicts_of(judge, batch, cost, losses)
 
-        for batch in intake.read(job, intake.mails(sources_of(locations, "locations"), labelled=False)):
+        for batch in intake.read(job, mails):
             yield from self._scorer.now(partial(verdicts, batch))
 
     def learn(self, message: bytes, label: str, *, forwarded: bool = False) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spamnb import Filter, Intake, Source, SpamnbError, Workers, train
-from tests.store.models import HAM_FILES, MAILDIR, NEW_MAIL, exported
+from tests.store.models import HAM_FILES, MAILDIR, NEW_MAIL, exported, trained
 
 MESSAGE = NEW_MAIL[1].read_bytes()
 BAD_LABELS = ["", " ", "unsure", "Unsure", "a\nb", 1]
@@ -108,3 +108,16 @@ def test_other_wrong_arguments_are_named(model):
     assert "kind" in refusal(train, None, [Source(str(MAILDIR), None, "folders")])
     assert "jobs" in refusal(train, None, [MAILDIR], intake=Intake(Workers(-1)))
     assert "path" in refusal(Filter.open, 3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"m_estimate": 5}, {"method": "bernoulli"}, {"method": "multinomial", "term_weight": "bm25"}],
+)
+def test_a_model_in_memory_judges_and_explains_as_its_file_does(tmp_path, monkeypatch, settings):
+    path, verdicts = trained(tmp_path / "model", **settings), []
+    for keys_a_bucket in (0, 10**9):
+        monkeypatch.setattr("spamnb.scoring.stored._KEYS_A_BUCKET", keys_a_bucket)
+        with Filter.open(path) as model:
+            verdicts.append(model.classify_many([*(it.read_bytes() for it in NEW_MAIL), b""], explain=True))
+    assert verdicts[0] == verdicts[1] and verdicts[0][0].evidence

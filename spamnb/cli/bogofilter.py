@@ -2,9 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
@@ -15,12 +17,13 @@ from spamnb.delivery import bogosity
 from spamnb.delivery.log import cause_of, log
 from spamnb.delivery.pipe import filter_message
 from spamnb.delivery.stamp import Stamp
-from spamnb.errors import DataError, MissingError, SpamnbError, UsageError
+from spamnb.errors import MissingError, SpamnbError, UsageError
 from spamnb.locks import open_unguarded
 from spamnb.settings import HAM, SPAM
 
 if TYPE_CHECKING:
     from spamnb.filter import Filter
+    from spamnb.mailboxes import Mail
 
 _STDIN = "-"
 _PASSTHROUGH_SECONDS = 30
@@ -28,7 +31,10 @@ _PASSTHROUGH_SECONDS = 30
 
 class _Message(NamedTuple):
     name: str
-    read: Callable[[], bytes]
+    mail: "Mail | None" = None  # None: the whole file of that name
+
+    def read(self) -> bytes:
+        return self.mail.read() if self.mail else _read(self.name)
 
 
 @click.command(
@@ -101,22 +107,25 @@ def command(
     model_path = os.path.join(bogofilter_dir, "spamnb.model") if bogofilter_dir else None
     if input_file:
         os.dup2(os.open(input_file, os.O_RDONLY), 0)
-    places = files if classify_files else _lines_of_input() if classify_stdin else [_STDIN]
+    rounds = [files] if classify_files else _lines_as_they_come() if classify_stdin else [[_STDIN]]
 
     if learn:
-        return _learn(model_path, places, learn[0])  # which replaces any other label
+        return _learn(model_path, chain.from_iterable(rounds), learn[0])  # which replaces any other label
     if forget:
-        return _forget(model_path, places, forget[0])
+        return _forget(model_path, chain.from_iterable(rounds), forget[0])
     judge = _Judge(model_path)
     if passthrough:
         stamp = filter_message(judge, _PASSTHROUGH_SECONDS, bogosity.BOGOSITY)
         return 0 if ham_true else bogosity.exit_status(stamp)
     status = 0
-    for message in _messages(places, split=classify_mbox):
-        stamp = judge.one_of_many(message) if in_bulk or classify_mbox else judge(message.read())
+    if in_bulk or classify_mbox:
+        stamps = chain.from_iterable(judge.each(_messages(places, split=classify_mbox)) for places in rounds)
+    else:
+        stamps = chain([(_STDIN, judge(_read(_STDIN)))])
+    for name, stamp in stamps:
         if line := _line(stamp, fixed_terse_format, terse, verbosity):
             # Claws Mail waits for each line, and takes it with one read.
-            sys.stdout.buffer.write(os.fsencode(f"{message.name} {line}\n" if in_bulk else f"{line}\n"))
+            sys.stdout.buffer.write(os.fsencode(f"{name} {line}\n" if in_bulk else f"{line}\n"))
             sys.stdout.buffer.flush()
         status = bogosity.exit_status(stamp)
     judge.close()
@@ -138,13 +147,30 @@ class _Judge:
         model = self._open()
         return Stamp.of(model.classify(message), model.cost) if model and message else bogosity.NO_OPINION
 
-    def one_of_many(self, message: _Message) -> Stamp:
-        self._open()  # a fault of the model does end the run
-        try:
-            return self(message.read())
-        except (SpamnbError, OSError) as error:
-            log(f"{message.name}: {error.strerror if isinstance(error, OSError) else cause_of(error)}")
-            return bogosity.NO_OPINION
+    def each(self, messages: Iterable[_Message]) -> Iterator[tuple[str, Stamp]]:
+        """In bulk. One that cannot be read gets no opinion, but a fault of the model ends the run."""
+        from spamnb import Intake, Workers
+
+        model, intake = self._open(), Intake(Workers(None))
+        waiting: deque[tuple[str, str | None]] = deque()  # each name, and its source if it is being judged
+
+        def mails() -> Iterator["Mail"]:
+            for message in messages:
+                mail = message.mail or _as_mail(message.name)
+                waiting.append((message.name, mail and mail.source))
+                if mail:
+                    yield mail
+
+        if model:
+            cost = model.cost
+            for verdict in model.classify_mails(mails(), intake, cost=cost):
+                while (first := waiting.popleft())[1] != verdict.source:
+                    yield first[0], bogosity.NO_OPINION
+                yield first[0], Stamp.of(verdict, cost)
+        else:
+            deque(mails(), maxlen=0)
+        yield from ((name, bogosity.NO_OPINION) for name, _ in waiting)
+        _report(intake.survey.problems)
 
     def close(self) -> None:
         if self._model:
@@ -166,8 +192,12 @@ def _line(stamp: Stamp, fixed_terse: int, terse: bool, verbosity: int) -> str | 
     return bogosity.field(stamp) if verbosity else None
 
 
-def _lines_of_input() -> Iterator[str]:
-    return (os.fsdecode(name) for line in sys.stdin.buffer if (name := line.rstrip(b"\r\n")))
+def _lines_as_they_come() -> Iterator[list[str]]:
+    """Those that have come so far, since the caller may wait for their answers before it sends more."""
+    rest = b""
+    while more := os.read(0, 1 << 20) or (rest and b"\n"):
+        *lines, rest = (rest + more).split(b"\n")
+        yield [os.fsdecode(name) for line in lines if (name := line.rstrip(b"\r"))]
 
 
 def _messages(places: Iterable[str], *, split: bool) -> Iterator[_Message]:
@@ -177,20 +207,29 @@ def _messages(places: Iterable[str], *, split: bool) -> Iterator[_Message]:
     for place in places:
         if os.path.isdir(place) or (split and (place == _STDIN or os.path.exists(place))):
             for mail in scan([Source(place)], survey := Survey(), labelled=False):
-                yield _Message(mail.source if os.path.isdir(place) else place, mail.read)
+                yield _Message(mail.source if os.path.isdir(place) else place, mail)
             _report(survey.problems)
         else:
-            yield _Message(place, partial(_read, place))
+            yield _Message(place)
+
+
+def _as_mail(place: str) -> "Mail | None":
+    from spamnb.mailboxes import Mail
+
+    try:
+        data = _read(place)
+    except (SpamnbError, OSError) as error:
+        log(f"{place}: {error.strerror if isinstance(error, OSError) else cause_of(error)}")
+        return None
+    return Mail(place, None, place, len(data), None, 0, data) if data else None
 
 
 def _read(place: str) -> bytes:
     from spamnb.mailboxes import MAX_MESSAGE_BYTES
+    from spamnb.mailboxes.formats.compression import BLOCK_BYTES, join
 
     with open(0 if place == _STDIN else place, "rb", opener=open_unguarded) as file:
-        message = file.read(MAX_MESSAGE_BYTES + 1)
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise DataError(f"the message is larger than {MAX_MESSAGE_BYTES:,} bytes")
-    return message
+        return join(iter(partial(file.read, BLOCK_BYTES), b""), MAX_MESSAGE_BYTES)
 
 
 def _learn(model_path: str | None, places: Iterable[str], label: str) -> int:

@@ -12,6 +12,7 @@ from spamnb.store.models import NO_KEYS, model_of, stored_columns
 from spamnb.store.summary import Summary
 
 _MOST_TOKENS_IN_MEMORY = 20_000_000
+_KEYS_A_BUCKET = 4  # fetching so many costs as much as reading a bucket and making its keys ready to score
 _NOTEBOOK, _NOTE = "layer", "over"
 
 
@@ -54,7 +55,7 @@ class Stored:
 
     def _whole_if_worth_it(self, keys_wanted: int) -> tuple[Model, KeyIndex] | None:
         self._keys_fetched += keys_wanted
-        is_due = not self._whole and self._keys_fetched >= self._table.bucket_count
+        is_due = not self._whole and self._keys_fetched >= _KEYS_A_BUCKET * self._table.bucket_count
         if is_due and sum(self.summary.vocabulary) <= _MOST_TOKENS_IN_MEMORY:
             keys, columns = self.load_all()
             # A first key without counts stands for every unknown one.

@@ -30,10 +30,10 @@ class _Disturbed(TemporaryError):
 class Database:
     """One connection, in write-ahead mode, so that readers never wait for a writer."""
 
-    def __init__(self, path: str, *, is_draft: bool = False) -> None:
+    def __init__(self, path: str, *, draft_for: str | None = None) -> None:
         """Nobody else opens a draft, and any failure discards it. So it has no log, and is written once."""
         require_sqlite()
-        self.path, self._is_draft = path, is_draft
+        self.path, self.draft_for = path, draft_for
         self._connection: sqlite3.Connection | None = None
         self._log = Log(path)
         self._opened_as: tuple[int, ...] = ()
@@ -240,7 +240,7 @@ class Database:
                     "PRAGMA trusted_schema = OFF; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
                     "PRAGMA journal_size_limit = 8000000"
                 )
-                if self._is_draft:
+                if self.draft_for:
                     self.sql.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         except BaseException:
             self.close()
@@ -330,7 +330,7 @@ class Database:
         from spamnb.store.access import refusal
 
         lacking = refusal([self.path, *self._log.files], self._log.folder, write=write)
-        return InputOutputError(f"cannot use the model {self.path}: {lacking or cause}")
+        return InputOutputError(f"cannot use the model {self.draft_for or self.path}: {lacking or cause}")
 
     @contextmanager
     def _explained(self, *, write: bool) -> Iterator[None]:

@@ -97,7 +97,7 @@ def scratch_model(path: str) -> Iterator[Database]:
     model_folder(path)
     with scratch_path(os.path.realpath(path)) as draft_path:
         _create_tables(draft_path, path)
-        with closing(Database(draft_path, is_draft=True)) as draft:
+        with closing(Database(draft_path, draft_for=path)) as draft:
             yield draft
 
 

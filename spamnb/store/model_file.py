@@ -121,6 +121,11 @@ class ModelFile:
     def inode(self) -> tuple[int, ...]:
         return self._database.inode
 
+    @property
+    def is_draft(self) -> bool:
+        """Whether this process is still making it."""
+        return bool(self._database.draft_for)
+
     def verify(self) -> None:
         verify(self._database)
 

@@ -64,7 +64,7 @@ def update(
     if new_classes := sorted(labels - set(summary.classes)):
         summary, settling = file.add_classes(summary, new_classes), True
     ledger = file.ledger
-    if settling:
+    if settling and not file.is_draft:
         ledger.check(bags=summary.settings.keeps_recent)
     old_bags = _bags_of(file, changes.removed)
     ledger.remove(changes.removed)

@@ -41,7 +41,7 @@ def test_workers_go_on_while_the_caller_is_busy_but_only_so_far(tmp_path):
     results, deadline = Workers(2).run(numbering(tmp_path), mails()), time.monotonic() + 60
     for taken in range(1, 30):
         next(results)
-        while taken > 1 and len(os.listdir(tmp_path)) < taken + 24:
+        while len(os.listdir(tmp_path)) < taken + 24:
             assert time.monotonic() < deadline, "the workers stand idle"
             time.sleep(0.01)
     results.close()

@@ -90,6 +90,20 @@ def test_every_name_gets_one_answer_and_a_bad_file_stops_nothing(model, tmp_path
     assert b"absent: No such file" in done.stderr
 
 
+def test_in_bulk_each_message_gets_its_own_answer_in_turn(model, tmp_path):
+    (inbox := tmp_path / "mail" / "cur").mkdir(parents=True)
+    contents = [SPAM, b"%PDF-1.4", HAM, HAM, b"\x89PNG"] * 220  # enough for worker processes
+    for number, content in enumerate(contents):
+        (inbox / f"{number:04}:2,S").write_bytes(content)
+    done = adapter("-T", "-B", inbox.parent, SAMPLE / "new-spam.eml")
+    answers = [line.rsplit(b" ", 2)[:2] for line in done.stdout.splitlines()]
+    assert [name for name, _ in answers] == list(
+        map(bytes, [*sorted(inbox.iterdir()), SAMPLE / "new-spam.eml"])
+    )
+    assert b"".join(letter for _, letter in answers) == b"SUHHU" * 220 + b"S"
+    assert done.stderr.count(b"not mail") == 440
+
+
 def test_a_missing_file_is_reported_and_the_rest_are_learned():
     assert b"absent" in adapter("-n", "-B", "absent", SAMPLE / "new-ham.eml", expect=3).stderr
     assert counts() == (1, 0)

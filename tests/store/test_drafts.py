@@ -1,13 +1,17 @@
 import os
+import sqlite3
+from contextlib import closing, contextmanager
 
 import pytest
 
+from spamnb import Intake, train
 from spamnb.errors import TemporaryError
 from spamnb.filter import Filter
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.files import draft_of
 from spamnb.store.models import create_model
 from spamnb.store.scratch import remove_abandoned, scratch_path
+from tests.store.models import MAILDIR, NEW_MAIL, audited, trained
 
 
 def test_an_abandoned_draft_is_removed_and_one_in_use_is_not(tmp_path):
@@ -19,7 +23,7 @@ def test_an_abandoned_draft_is_removed_and_one_in_use_is_not(tmp_path):
     assert not os.listdir(tmp_path)
 
 
-def test_a_draft_that_must_win_leaves_a_model_that_appeared_meanwhile(tmp_path):
+def test_a_draft_leaves_a_model_that_appeared_meanwhile(tmp_path):
     path = str(tmp_path / "model")
     with (
         pytest.raises(TemporaryError, match="meanwhile"),
@@ -37,3 +41,29 @@ def test_an_open_reader_sees_the_model_that_replaced_its_own(tmp_path):
         with draft_of(path, replace=True) as draft:
             create_model(draft, Settings(), ("home", "work"))
         assert reader.classes == ("home", "work")
+
+
+def while_learning(action):
+    @contextmanager
+    def progress(stage, total):
+        yield lambda done: stage == "learning" and action()
+
+    return Intake(progress=progress)
+
+
+def test_a_first_model_appears_only_when_it_is_whole_and_then_has_a_log(tmp_path):
+    path, seen = tmp_path / "model", []
+    train(path, [MAILDIR], intake=while_learning(lambda: seen.append(path.exists())))
+    assert seen == [False] and len(audited(path)) == 150
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
+def test_a_first_training_adds_to_a_model_that_appeared_meanwhile(tmp_path):
+    def correct():
+        with Filter.open(tmp_path / "model", create=True) as model:
+            model.learn(NEW_MAIL[1].read_bytes(), "spam")
+
+    report = train(tmp_path / "model", [MAILDIR], intake=while_learning(correct))
+    alone = audited(trained(tmp_path / "alone"))
+    assert report.learned.total() == len(alone) and alone.items() < audited(tmp_path / "model").items()
