@@ -1,5 +1,6 @@
 """Array steps that numpy lacks, or does too slowly for millions of hashed keys."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,12 @@ def find_sorted(left: Ints, right: Ints) -> tuple[Ints, Ints]:
 
 def counts_among(keys: Ints, stored_keys: Ints, stored_counts: Ints) -> Ints:
     """The counts of sorted keys, shaped (columns, keys) as the stored ones are; zero for those not stored."""
-    counts = np.zeros((len(stored_counts), len(keys)), np.int64)
-    wanted, found = find_sorted(keys, stored_keys)
-    for column, stored in zip(counts, stored_counts, strict=True):
-        column[wanted] = stored[found]
-    return counts
+    return spread(stored_counts, *find_sorted(keys, stored_keys), len(keys))
+
+
+def spread(rows: Ints | Sequence[Ints], places: Ints, origins: Ints, width: int) -> Ints:
+    """Rows of zeros, but with the values from the origins at the places."""
+    wider = np.zeros((len(rows), width), np.int64)
+    for new, old in zip(wider, rows, strict=True):
+        new[places] = old[origins]
+    return wider

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from spamnb.bayes import empty_model
-from spamnb.bayes.arrays import Floats, Ints, bounds_of, counts_among, find_sorted
+from spamnb.bayes.arrays import Floats, Ints, bounds_of, find_sorted, spread
 from spamnb.bayes.bags import GROUPS, Bags
 from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import Lessons
@@ -24,7 +24,7 @@ class Learner:
         self._data = data
         self.model = empty_model(data.settings, data.classes, NO_KEYS)
         self._keys = NO_KEYS
-        self._columns = np.zeros((len(data.classes) + data.settings.weighs_by_rarity, 0), np.int64)
+        self._columns = [NO_KEYS] * (len(data.classes) + data.settings.weighs_by_rarity)
         self._weights = np.zeros(len(data), np.int64)
         self._learned_of: dict[int, bytes] = {}  # a bit a token, for each message that was learned in part
         # A learned message is one or the other.
@@ -112,20 +112,24 @@ class Learner:
             kept = self.model.worth_keeping(self._data.labels[rows], weights, to_come)
             self._weights[rows], self._kept[rows], self._dropped[rows] = weights, kept, ~kept
 
-    def _fetch(self, keys: Ints) -> None:
-        columns = counts_among(keys, self._keys, self._columns)
+    def _fetch(self, keys: Ints) -> tuple[Ints, Ints]:
+        """Gives the model these keys. Tells which of them are held here, and where."""
+        known, places = find_sorted(keys, self._keys)
+        columns = spread(self._columns, known, places, len(keys))
         self.model.counts = Counts.of_columns(keys, columns, self.model.counts.totals)
+        return known, places
 
     @contextmanager
     def _changing(self, keys: Ints, bags: Bags) -> Iterator[Bags]:
         """The model holds these keys meanwhile. Afterwards, their counts replace the earlier ones."""
-        self._fetch(keys)
+        known, places = self._fetch(keys)
         yield bags
         columns = stored_columns(self.model)
-        known, places = find_sorted(keys, self._keys)
-        self._columns[:, places] = columns[:, known]
         is_new = columns.sum(axis=0) > 0
         is_new[known] = False
-        places = self._keys.searchsorted(keys[is_new])
-        self._keys = np.insert(self._keys, places, keys[is_new])
-        self._columns = np.insert(self._columns, places, columns[:, is_new], axis=1)
+        gaps = self._keys.searchsorted(keys[is_new])
+        self._keys = np.insert(self._keys, gaps, keys[is_new])
+        # Row by row, which numpy does several times as fast.
+        for number, lent in enumerate(columns):
+            self._columns[number][places] = lent.take(known)
+            self._columns[number] = np.insert(self._columns[number], gaps, lent[is_new])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spamnb.bayes.arrays import Ints, Records, find_sorted
+from spamnb.bayes.arrays import Ints, Records, counts_among, find_sorted
 from spamnb.store.database import Database
 
 _BUCKET_BYTES = 4000
@@ -40,11 +40,10 @@ class TokenTable:
 
     def load(self, keys: Ints) -> Ints:
         """The counts of sorted keys, shaped (columns, keys)."""
-        counts = np.zeros((self._width, len(keys)), np.int64)
+        counts = np.empty((self._width, len(keys)), np.int64)
         for buckets, span in self._slabs(keys):
             records = self._read(buckets)
-            wanted, found = find_sorted(keys[span], records["key"].copy())
-            counts[:, wanted + span.start] = records["counts"][found].T
+            counts[:, span] = counts_among(keys[span], records["key"].copy(), records["counts"].T)
         return counts
 
     def load_all(self, tokens: int) -> tuple[Ints, Ints]:
