@@ -17,7 +17,7 @@ from benchmarks.measuring import SPAMNB, medians, run
 from benchmarks.replaying import Letter, as_maildir, by_label, read_corpus
 
 Work = Callable[[], object]
-ATTACHMENT_BYTES = 60_000
+ATTACHMENT_BYTES = 30_000  # 40 KB in base64
 
 
 def with_attachment(data: bytes, size: int) -> bytes:
@@ -58,7 +58,7 @@ def main(maildir: str, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         fresh = (folder / str(number) for number in count())
-        model = folder / "model"
+        model = folder / "spamnb.model"
 
         def spamnb(*arguments: object, stdin: bytes = b"") -> Work:
             return partial(run, SPAMNB, *arguments, "--model", model, stdin=stdin)
@@ -99,6 +99,8 @@ def main(maildir: str, rounds: int) -> None:
         bogofilter.learn(*by_label(next(fresh), letters, labels))
         command = "bogofilter", "-C", "-d", bogofilter.home, "-TT", "-M", "-I", mbox
         compare(rounds, ("bogofilter -M", partial(run, *command, allowed=(0, 1, 2))), from_mbox)
+        in_bulk = partial(run, f"{SPAMNB}-bogofilter", "-d", folder, "-TT", "-B", maildir, allowed=(0, 1, 2))
+        compare(rounds, ("classify", spamnb("classify", maildir)), ("spamnb-bogofilter -B", in_bulk))
 
         heavy = [Letter(with_attachment(data, ATTACHMENT_BYTES), is_spam) for data, is_spam in letters]
         labelled = by_label(next(fresh), heavy, labels)

@@ -15,7 +15,6 @@ LOCK_WAIT_SECONDS = 60
 Inode = tuple[int, int]
 
 _guarded: dict[int, list[Inode]] = {}
-os.register_at_fork(after_in_child=_guarded.clear)  # a child holds none of those locks
 
 
 class GuardedFileError(OSError):
@@ -54,7 +53,7 @@ def guard(holder: object, paths: Iterable[str]) -> None:
     SQLite's locks are POSIX locks, which a process loses when it closes any descriptor of the file.
     """
     if id(holder) not in _guarded:
-        finalize(holder, _guarded.pop, id(holder), None)
+        finalize(holder, _guarded.pop, id(holder))
     _guarded[id(holder)] = list(filter(None, map(inode_at, paths)))
 
 

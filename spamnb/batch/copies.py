@@ -35,6 +35,7 @@ class Copy(NamedTuple):
     source: str
     subject: str
     sender: bytes  # the From field, not decoded
+    # These three come last: with_bags() adds them, and a Corpus stores the text and the bag apart.
     further_views: tuple[bytes, ...] = ()  # their bags, if they were asked for
     text: bytes | memoryview = b""  # its subject and body, from which its words can be spelled
     bag: Packed = b""
@@ -56,36 +57,39 @@ class Read(NamedTuple):
     views: list[Texts]
 
 
+class _Found(NamedTuple):
+    mail: Mail
+    message: Message  # what is to be learned
+    outer: Message  # as a rule the same
+
+    @property
+    def delivered(self) -> Message:
+        """Whose stamps count. What is inside was written by the sender; in Junk, that is a spammer."""
+        return self.message if self.mail.forwarded and self.mail.standing != Standing.JUNK else self.outer
+
+
 def read_copies(mails: list[Mail], outers: list[Message], reading: Reading) -> list[Read]:
     """What is to be learned of each message: as a rule itself. All take each step together."""
     settings, to_judge, formers = reading
     found = [
-        # What is inside was written by the sender, stamps and all. In Junk, that is a spammer.
-        (mail, message, outer, message if mail.forwarded and mail.standing != Standing.JUNK else outer)
+        _Found(mail, message, outer)
         for mail, outer in zip(mails, outers, strict=True)
         for message in ([outer] if mail.standing == Standing.SENT else originals_in(outer, mail.forwarded))
     ]
-    labelled = iter(
-        texts_of([message for mail, message, *_ in found if mail.label], settings, every_view=to_judge)
-    )
+    views = iter(texts_of([it.message for it in found if it.mail.label], settings, every_view=to_judge))
     identities = [
         identities_of(message, outer) if formers or message is not outer else [identity(message)]
-        for _, message, outer, _ in found
+        for _, message, outer in found
     ]
-    arrivals = [arrival_time(delivered, mail.stamp, mail.mtime) for mail, _, _, delivered in found]
+    arrivals = [arrival_time(it.delivered, it.mail.stamp, it.mail.mtime) for it in found]
     return [
-        Read(
-            mail,
-            _copy_of(mail, message, delivered, own, arrival, to_judge),
-            next(labelled) if mail.label else _NO_VIEWS,
-        )
-        for (mail, message, _, delivered), own, arrival in zip(found, identities, arrivals, strict=True)
+        Read(it.mail, _copy_of(it, own, arrival, to_judge), next(views) if it.mail.label else _NO_VIEWS)
+        for it, own, arrival in zip(found, identities, arrivals, strict=True)
     ]
 
 
-def _copy_of(
-    mail: Mail, message: Message, delivered: Message, identities: list[bytes], arrival: float, to_judge: bool
-) -> Copy:
+def _copy_of(found: _Found, identities: list[bytes], arrival: float, to_judge: bool) -> Copy:
+    mail, message, delivered = found.mail, found.message, found.delivered
     is_spam, is_sent = mail.label == SPAM, mail.standing == Standing.SENT
     return Copy(
         identities[0],

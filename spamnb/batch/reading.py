@@ -1,5 +1,6 @@
 """The work of a worker: from a batch of mail to bags of words. One bad message never stops the rest."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -46,7 +47,7 @@ def read_together(mails: list[Mail], use: Use[Item]) -> tuple[list[Item], Proble
     problems: Problems = []
     for readable, contents in _contents_of(mails, problems):
         try:
-            items += use(readable, parse_all(contents))
+            items += use(readable, parse_all(contents.popleft() for _ in readable))  # which frees each
         except Exception:
             for mail in readable:  # singly, to find the one at fault
                 try:
@@ -56,25 +57,21 @@ def read_together(mails: list[Mail], use: Use[Item]) -> tuple[list[Item], Proble
     return items, problems
 
 
-def _contents_of(mails: list[Mail], problems: Problems) -> Iterator[tuple[list[Mail], Iterator[bytes]]]:
+def _contents_of(mails: list[Mail], problems: Problems) -> Iterator[tuple[list[Mail], deque[bytes]]]:
     """As a rule all at once. But a compressed file may hold far more than its size told."""
-    waiting = iter(mails)
-    while True:
-        readable, contents, size = [], [], 0
-        for mail in waiting:
-            try:
-                contents.append(mail.read())
-            except Exception as error:
-                problems.append(_problem(mail, error))
-                continue
-            readable.append(mail)
-            if (size := size + len(contents[-1])) >= BATCH_BYTES:
-                break
-        if not readable:
-            return
-        once = iter(contents)  # which frees them at its end
-        del contents
-        yield readable, once
+    readable, contents, size = [], deque[bytes](), 0
+    for mail in mails:
+        try:
+            contents.append(mail.read())
+        except Exception as error:
+            problems.append(_problem(mail, error))
+            continue
+        readable.append(mail)
+        if (size := size + len(contents[-1])) >= BATCH_BYTES:
+            yield readable, contents
+            readable, contents, size = [], deque(), 0
+    if readable:
+        yield readable, contents
 
 
 def _problem(mail: Mail, error: Exception) -> tuple[str, str]:

@@ -22,7 +22,7 @@ class KeyIndex:
     """Each slot holds the position of its key. Keys that share a slot are in a further table."""
 
     def __init__(self, keys: Ints, positions: Ints | None = None) -> None:
-        """The keys are distinct."""
+        """The keys are distinct. Only a further table is given positions."""
         positions = np.arange(len(keys)) if positions is None else positions
         bits = (len(keys) * _SLOTS_A_KEY + 1).bit_length()
         # By chance, so that no sender can choose words that share their slots. Results don't depend on it.
@@ -36,7 +36,7 @@ class KeyIndex:
         self._further = KeyIndex(keys[shared], positions[shared]) if len(shared) else None
 
     def find(self, sought: Ints) -> Ints:
-        """The position of each key, or 0 if it is not there."""
+        """The position of each key, or 0 if it is not there. So the first should be a stand-in."""
         found = self.guess(sought).astype(np.int64)
         found *= self._keys.take(found) == sought
         return found
@@ -55,7 +55,7 @@ class KeyIndex:
 
 
 def unique_inverse(piece_at: Callable[[int], Ints], bounds: Sequence[int]) -> tuple[Ints, Ints]:
-    """As np.unique with return_inverse, for keys that are not negative, and are never all in memory.
+    """As np.unique with return_inverse, for keys that are not negative, and need not all be in memory.
 
     piece_at(n) gives those from bounds[n] to bounds[n + 1]. About PIECE of them at a time is quickest.
     """

@@ -163,6 +163,7 @@ class _Judge:
 
         if model:
             cost = model.cost
+            # Verdicts keep the order of the mail, but leave out what could not be read.
             for verdict in model.classify_mails(mails(), intake, cost=cost):
                 while (first := waiting.popleft())[1] != verdict.source:
                     yield first[0], bogosity.NO_OPINION
@@ -217,6 +218,8 @@ def _as_mail(place: str) -> "Mail | None":
     from spamnb.mailboxes import Mail
 
     try:
+        if place != _STDIN and os.path.isfile(place):  # left for a worker to read
+            return Mail(place, None, place, os.path.getsize(place), None, 0)
         data = _read(place)
     except (SpamnbError, OSError) as error:
         log(f"{place}: {error.strerror if isinstance(error, OSError) else cause_of(error)}")

@@ -83,6 +83,7 @@ def command(
                 write_line(_line(verdict, is_listing))
                 if explain:
                     _explain(verdict, classes)
+    sys.stdout.flush()  # before any notes
     require_mail(totals.total(), intake)
     if is_listing:
         counts = [f"{totals[name]:,} {name}" for name in (*classes, UNSURE) if totals[name]]

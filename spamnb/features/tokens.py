@@ -56,27 +56,21 @@ def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: boo
 
     Each has the message's headers. As in parse_all(), all take each step together.
     """
-    views = [
-        [message.view, *message.further_views()] if every_view else [message.view] for message in messages
-    ]
     subjects = [_as_read(message.subject[:_LONGEST_SUBJECT]) for message in messages]
-    bodies = [[_as_read(view.text) for view in own] for own in views]
-    if settings.features != "all":
-        return [
-            [Texts(_content(subject, body, settings)) for body, _ in own]
-            for (subject, _), own in zip(subjects, bodies, strict=True)
-        ]
     headers = [
-        header_texts(message, subject) for message, (subject, _) in zip(messages, subjects, strict=True)
+        header_texts(message, subject) if settings.features == "all" else []
+        for message, (subject, _) in zip(messages, subjects, strict=True)
     ]
-    links = [
-        [hosts_of(body, view.links) for (body, _), view in zip(*own, strict=True)]
-        for own in zip(bodies, views, strict=True)
+    views = [
+        (owner, view)
+        for owner, message in enumerate(messages)
+        for view in (message.view, *(message.further_views() if every_view else ()))
     ]
-    return [
-        [_whole(subject, shared, view, body, hosts, settings) for view, body, hosts in zip(*own, strict=True)]
-        for subject, shared, *own in zip(subjects, headers, views, bodies, links, strict=True)
-    ]
+    bodies = [_as_read(view.text) for _, view in views]
+    found: list[list[Texts]] = [[] for _ in messages]
+    for (owner, view), body in zip(views, bodies, strict=True):
+        found[owner].append(_texts(subjects[owner], headers[owner], view, body, settings))
+    return found
 
 
 def _as_read(text: str) -> _Read:
@@ -84,21 +78,18 @@ def _as_read(text: str) -> _Read:
     return normalise(text), tricks
 
 
-def _content(subject: bytes, body: bytes, settings: Settings) -> Pieces:
-    origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
-    subject, body = subject.translate(PLAIN), body.translate(PLAIN)
-    if settings.reduces_words:
-        subject, body = map(word_reducer(settings.stopwords, settings.stem), (subject, body))
-    return [(origin, subject), (origin, body)]
-
-
-def _whole(
-    heading: _Read, shared: Pieces, view: View, text: _Read, hosts: list[bytes], settings: Settings
-) -> Texts:
+def _texts(heading: _Read, shared: Pieces, view: View, text: _Read, settings: Settings) -> Texts:
     (subject, tricks), (body, more_tricks) = heading, text
+    origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
+    pieces = [(origin, subject.translate(PLAIN)), (origin, body.translate(PLAIN))]
+    if settings.reduces_words:
+        reduce = word_reducer(settings.stopwords, settings.stem)
+        pieces = [(origin, reduce(words)) for _, words in pieces]
+    if not shared:
+        return Texts(pieces)
     start = b"%b %b" % (subject[:_MARKED_BYTES], body.strip()[:_MARKED_BYTES])
-    pieces = [*_content(subject, body, settings), (MARKS, start.translate(_PUNCTUATION)), *shared]
-    pieces += [(LINK, host) for host in hosts]
+    pieces += (MARKS, start.translate(_PUNCTUATION)), *shared
+    pieces += [(LINK, host) for host in hosts_of(body, view.links)]
     if view.tags or tricks or more_tricks:
         facts = " tag:".join(["", *view.tags]) + " is:".join(["", *tricks, *more_tricks])
         pieces.append((FACTS, facts.encode(errors="replace")))

@@ -58,7 +58,7 @@ class Reconciler:
         with self._file.writing():
             summary = self._file.summary()
             if summary.settings != self._settings:
-                raise TemporaryError(f"the model {self._file.path} was rebuilt meanwhile; try again")
+                raise TemporaryError(f"the model {self._file.path} got other settings meanwhile; try again")
             changes, has_news = self._compare(summary, found, singled_out)
             if amend:
                 amend(changes)
