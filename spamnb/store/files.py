@@ -113,8 +113,8 @@ def snapshot_of(path: str) -> Iterator[Database]:
 def keep_backup(path: str) -> str:
     """Copies the model to a file that only its owner can read, in place of any earlier copy."""
     target = os.path.realpath(path) + BACKUP_SUFFIX
-    with snapshot_of(path) as copy, locked(os.path.dirname(target)) as folder:
-        _close_whole(copy, target)
+    with snapshot_of(path) as copy, _ready_to_move(copy, target) as folder:
+        Log(target).discard()  # that of an earlier backup
         try:
             if not os.geteuid():
                 os.chown(copy.path, (model := os.stat(path)).st_uid, model.st_gid)
@@ -133,8 +133,9 @@ def _create_tables(draft_path: str, path: str) -> None:
         raise InputOutputError(f"cannot create the model {path}: {error}") from None
 
 
-def _close_whole(draft: Database, target: str) -> None:
-    """Make it one file on the disk, which can take the target's name."""
+@contextmanager
+def _ready_to_move(draft: Database, target: str) -> Iterator[int]:
+    """Makes it one file on the disk. Only then locks the target's folder, which holds up its other models."""
     draft.finish_draft()
     if os.path.exists(f"{draft.path}-wal"):
         raise InputOutputError(f"cannot finish writing the model {target}; is the disk full?")
@@ -143,14 +144,17 @@ def _close_whole(draft: Database, target: str) -> None:
             os.fsync(file)
     except OSError as error:
         raise InputOutputError(f"cannot finish writing the model {target}: {error.strerror}") from None
-    Log(target).discard()  # that of an earlier model
+    with locked(os.path.dirname(target)) as folder:
+        yield folder
 
 
 def _move_if_absent(draft: Database, target: str) -> bool:
-    with locked(os.path.dirname(target)) as folder:
-        if os.path.exists(target):
+    if os.path.exists(target):
+        return False
+    with _ready_to_move(draft, target) as folder:
+        if os.path.exists(target):  # made while the draft went to the disk
             return False
-        _close_whole(draft, target)
+        Log(target).discard()  # that of a deleted model
         _hand_over(draft.path, os.path.dirname(target))
         os.rename(draft.path, target)
         os.fsync(folder)

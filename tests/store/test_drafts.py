@@ -7,6 +7,7 @@ import pytest
 from spamnb import Intake, train
 from spamnb.errors import TemporaryError
 from spamnb.filter import Filter
+from spamnb.locks import locked
 from spamnb.settings import SPAM_CLASSES, Settings
 from spamnb.store.files import draft_of
 from spamnb.store.models import create_model
@@ -67,3 +68,21 @@ def test_a_first_training_adds_to_a_model_that_appeared_meanwhile(tmp_path):
     report = train(tmp_path / "model", [MAILDIR], intake=while_learning(correct))
     alone = audited(trained(tmp_path / "alone"))
     assert report.learned.total() == len(alone) and alone.items() < audited(tmp_path / "model").items()
+
+
+def test_a_draft_goes_to_the_disk_with_its_folder_unlocked_and_still_replaces_a_late_model(
+    tmp_path, monkeypatch
+):
+    path, sync = str(tmp_path / "model"), os.fsync
+
+    def rival(descriptor):
+        monkeypatch.setattr(os, "fsync", sync)
+        with locked(str(tmp_path), wait=False):
+            sync(descriptor)
+        Filter.open(path, create=True).close()
+
+    with draft_of(path, replace=True) as draft:
+        create_model(draft, Settings(), ("home", "work"))
+        monkeypatch.setattr(os, "fsync", rival)
+    with Filter.open(path) as model:
+        assert os.fsync is sync and model.classes == ("home", "work")
