@@ -58,8 +58,8 @@ def test_packed_bags_are_indexed_as_whole_ones_are(occurrences, counted):
 @pytest.mark.parametrize("size", [0, 4, 5000, 1_200_000])
 def test_indexing_equals_numpy_even_for_keys_that_differ_in_few_bits(size):
     random = np.random.default_rng(size)
-    pool = random.integers(0, 1 << HASH_BITS, size // 3 + 1)
-    pool = np.concatenate([pool, pool[:50] ^ 1, pool[:50] ^ 1 << 40, [0]])
+    pool = random.integers(0, 1 << KEY_BITS, size // 3 + 1)
+    pool = np.concatenate([pool, pool[:50] ^ 1, pool[:50] ^ 2, pool[:50] ^ 1 << 40, [0]])
     found, sizes = random.choice(pool, size), np.zeros((size // 2, GROUPS), np.int64)
     sizes[:, 0] = 2
     bags, (keys, positions) = Bags(found, None, sizes), np.unique(found, return_inverse=True)
