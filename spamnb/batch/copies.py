@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from spamnb.batch.reading import HEADING_LENGTH
 from spamnb.bayes.bags import Packed
 from spamnb.features.tokens import Texts, bags_of, texts_of
 from spamnb.mailboxes import Mail, Standing
@@ -11,7 +12,6 @@ from spamnb.message import Message, arrival_time, identities_of, identity, origi
 from spamnb.message.correspondence import Told, claims_of, told_by_ham, told_by_sent, was_filtered
 from spamnb.settings import HAM, SPAM, Settings
 
-_HEADING_LENGTH = 300
 _NO_VIEWS = [Texts([(0, b""), (0, b"")])]
 
 
@@ -107,16 +107,14 @@ def _copy_of(found: _Found, identities: list[bytes], arrival: float, to_judge: b
         mail.alone,
         mail.place,
         mail.source,
-        message.subject[:_HEADING_LENGTH],
-        message.first.get(b"from", b"")[:_HEADING_LENGTH],
+        message.subject[:HEADING_LENGTH],
+        message.first.get(b"from", b"")[:HEADING_LENGTH],
     )
 
 
 def with_bags(read: Sequence[Read], settings: Settings) -> list[Copy]:
-    packed = iter(
-        bags_of([texts for _, _, views in read for texts in views], counted=settings.counts_repeats).pack()
-    )
-    copies = []
+    bags, _ = bags_of([texts for _, _, views in read for texts in views], counted=settings.counts_repeats)
+    packed, copies = iter(bags.pack()), []
     for _, copy, views in read:
         bag, further = next(packed), tuple(islice(packed, len(views) - 1))
         copies.append(Copy._make((*copy[:-3], further, views[0].content, bag)))

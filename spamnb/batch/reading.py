@@ -10,7 +10,7 @@ from spamnb.batch.workers import BATCH_BYTES
 from spamnb.bayes.arrays import Ints
 from spamnb.bayes.bags import HASH_BITS, Bags
 from spamnb.errors import SpamnbError
-from spamnb.features.tokens import Texts, bags_of, spellings_of, texts_of
+from spamnb.features.tokens import Texts, bags_of, texts_of
 from spamnb.mailboxes import Mail
 from spamnb.mailboxes.types import cause_of
 from spamnb.message import Message, decode_header, identities_of, originals_in, parse, parse_all
@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Problems = list[tuple[str, str]]
 Use = Callable[[list[Mail], list[Message]], list[Item]]
 
-_HEADING_LENGTH = 300
+HEADING_LENGTH = 300
 
 
 class Heading(NamedTuple):
@@ -78,16 +78,23 @@ def _problem(mail: Mail, error: Exception) -> tuple[str, str]:
     return mail.source, cause_of(error) if isinstance(error, SpamnbError) else f"internal error: {error!r}"
 
 
-def read_identities(mails: list[Mail]) -> tuple[list[tuple[list[bytes], bool]], Problems]:
-    """The identities of each message that could have been learned, and whether it was named by itself."""
+def read_originals(
+    mails: list[Mail], about: Callable[[Mail, Message], Item]
+) -> tuple[list[tuple[list[bytes], Item]], Problems]:
+    """The identities of each message that could have been learned, with what about() tells of it."""
     return read_together(
         mails,
         lambda some, messages: [
-            (identities_of(original, outer), mail.alone)
+            (identities_of(original, outer), about(mail, original))
             for mail, outer in zip(some, messages, strict=True)
             for original in originals_in(outer, mail.forwarded)
         ],
     )
+
+
+def read_identities(mails: list[Mail]) -> tuple[list[tuple[list[bytes], bool]], Problems]:
+    """Each with whether it was named by itself."""
+    return read_originals(mails, lambda mail, _: mail.alone)
 
 
 def read_views(
@@ -97,8 +104,8 @@ def read_views(
     headings = [
         Heading(
             source,
-            decode_header(message.first.get(b"from", b"")[:_HEADING_LENGTH]),
-            message.subject[:_HEADING_LENGTH],
+            decode_header(message.first.get(b"from", b"")[:HEADING_LENGTH]),
+            message.subject[:HEADING_LENGTH],
             message.cut_short,
             claims_of(message) if claims else (),
         )
@@ -124,7 +131,7 @@ def read_bags(
 
 def batch_of(read: list[tuple[Heading, list[Texts]]], counted: bool, spelled: bool) -> BatchBags:
     rows = [texts for _, views in read for texts in views]
-    bags, spellings = bags_of(rows, counted=counted), spellings_of(rows) if spelled else {}
+    bags, spellings = bags_of(rows, counted=counted, spelled=spelled)
     views = np.array([len(views) for _, views in read], np.int64)
     return BatchBags([heading for heading, _ in read], views, bags, spellings)
 

@@ -65,7 +65,9 @@ class Bags:
     @classmethod
     def unpack(cls, packed: Sequence[Packed], *, counted: bool) -> "Bags":
         values = _values_of(packed, counted)
-        return cls(values[:, 0].copy(), values[:, 1].copy() if counted else None, _sizes_of(packed))
+        return cls(
+            np.ascontiguousarray(values[:, 0]), values[:, 1].copy() if counted else None, _sizes_of(packed)
+        )
 
     @classmethod
     def unpack_indexed(cls, packed: Sequence[Packed], *, counted: bool) -> tuple[Ints, "Bags"]:

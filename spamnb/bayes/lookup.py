@@ -28,17 +28,22 @@ class KeyIndex:
         # By chance, so that no sender can choose words that share their slots. Results don't depend on it.
         self._factor = np.array(int.from_bytes(os.urandom(8)) | 1, np.uint64)
         self._shift = np.array(64 - bits, np.uint64)
-        self._keys, self._table = keys, np.zeros(1 << bits, np.int32)
+        self.keys, self._table = keys, np.zeros(1 << bits, np.int32)
         slots = self._slots(keys)
         self._table[slots] = positions
         self._table[slots[self._table.take(slots) != positions]] = _SHARED
         shared = (self._table.take(slots) == _SHARED).nonzero()[0]
         self._further = KeyIndex(keys[shared], positions[shared]) if len(shared) else None
 
+    @classmethod
+    def with_stand_in(cls, keys: Ints) -> "KeyIndex":
+        """Puts a key that no token has before them, so that position 0 stands for every unknown one."""
+        return cls(np.insert(keys, 0, -1))
+
     def find(self, sought: Ints) -> Ints:
-        """The position of each key, or 0 if it is not there. So the first should be a stand-in."""
+        """The position of each key, or 0 if it is not there."""
         found = self.guess(sought).astype(np.int64)
-        found *= self._keys.take(found) == sought
+        found *= self.keys.take(found) == sought
         return found
 
     def guess(self, sought: Ints) -> NDArray[np.int32]:

@@ -206,9 +206,9 @@ def _messages(places: Iterable[str], *, split: bool) -> Iterator[_Message]:
     from spamnb.mailboxes import Source, Survey, scan
 
     for place in places:
-        if os.path.isdir(place) or (split and (place == _STDIN or os.path.exists(place))):
+        if (is_folder := os.path.isdir(place)) or (split and (place == _STDIN or os.path.exists(place))):
             for mail in scan([Source(place)], survey := Survey(), labelled=False):
-                yield _Message(mail.source if os.path.isdir(place) else place, mail)
+                yield _Message(mail.source if is_folder else place, mail)
             _report(survey.problems)
         else:
             yield _Message(place)

@@ -89,7 +89,6 @@ def command(
         counts = [f"{totals[name]:,} {name}" for name in (*classes, UNSURE) if totals[name]]
         write_line(f"{plural(totals.total(), 'message')}: {', '.join(counts)}")
     if exit_code:
-        sys.stdout.flush()
         sys.exit(_EXIT_CODES[verdict.verdict])
 
 

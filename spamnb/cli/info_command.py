@@ -32,9 +32,9 @@ def command(owner: Owner, as_json: bool) -> None:
         ledger = file.ledger
         summary, sources, arrivals, corrections = file.read(
             lambda: (
-                file.summary(),
+                (found := file.summary()),
                 ledger.sources(),
-                ledger.arrival_range(file.summary().classes),
+                ledger.arrival_range(found.classes),
                 len(ledger.corrections()),
             )
         )

@@ -10,7 +10,7 @@ from spamnb.batch.intake import Intake
 from spamnb.batch.reading import read_bags
 from spamnb.bayes.bags import HASH_BITS, Group
 from spamnb.errors import SpamnbError
-from spamnb.features import tokens
+from spamnb.features.tokens import bags_of, texts_of
 from spamnb.mailboxes import Source
 from spamnb.message import parse_all
 from spamnb.settings import Settings
@@ -24,13 +24,8 @@ class Spellings(dict[int, str]):
 def spellings_of(messages: Sequence[Copy], sources: Sequence[Source], settings: Settings) -> Spellings:
     """Mail on disk is read again. Of any other, words and pairs are spelled, and the rest named by group."""
     plain = Settings(features="phrases")
-    bodies = [
-        first
-        for (first,) in tokens.texts_of(
-            parse_all(b"\n" + it.text for it in messages), plain, every_view=False
-        )
-    ]
-    spellings = Spellings(tokens.spellings_of(bodies))
+    bodies = texts_of(parse_all(b"\n" + it.text for it in messages), plain, every_view=False)
+    spellings = Spellings(bags_of([first for (first,) in bodies], counted=False, spelled=True)[1])
     wanted = {message.source for message in messages}
     on_disk = [
         source for source in sources if os.path.isfile(source.location) or os.path.isdir(source.location)

@@ -1,7 +1,7 @@
 """Finds the tokens of a batch of messages. One message is a batch of one."""
 
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -103,17 +103,14 @@ def _opening(start: bytes) -> bytes:
     return opening[:_OPENING_BYTES]
 
 
-def bags_of(rows: Sequence[Texts], *, counted: bool) -> Bags:
-    return Bags.joined([tokens.bags(counted=counted) for tokens in _tokens_of(rows)])
-
-
-def spellings_of(rows: Sequence[Texts]) -> dict[int, str]:
-    """The text of each key."""
-    return {key: text for tokens in _tokens_of(rows) for key, text in tokens.spellings().items()}
-
-
-def _tokens_of(rows: Sequence[Texts]) -> Iterator["_Tokens"]:
-    return (_Tokens(rows[start : start + _MOST_ROWS]) for start in range(0, len(rows) or 1, _MOST_ROWS))
+def bags_of(rows: Sequence[Texts], *, counted: bool, spelled: bool = False) -> tuple[Bags, dict[int, str]]:
+    """A bag for each row, and if asked for, the text of each key."""
+    parts, spellings = [], {}
+    for start in range(0, len(rows) or 1, _MOST_ROWS):
+        tokens = _Tokens(rows[start : start + _MOST_ROWS])
+        parts.append(tokens.bags(counted=counted))
+        spellings.update(tokens.spellings() if spelled else {})
+    return Bags.joined(parts), spellings
 
 
 class _Tokens:

@@ -58,7 +58,7 @@ class Words:
     def distinct(self, wanted: Ints) -> tuple[Ints, Ints]:
         """Those of the sorted wanted keys that occur, and a word that has each."""
         examples = np.full(len(wanted) + 1, -1)
-        examples[KeyIndex(np.append(-1, wanted)).find(self.keys())] = np.arange(len(self._starts))
+        examples[KeyIndex.with_stand_in(wanted).find(self.keys())] = np.arange(len(self._starts))
         occurs = examples[1:] >= 0
         return wanted[occurs], examples[1:][occurs]
 

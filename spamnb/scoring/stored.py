@@ -58,11 +58,10 @@ class Stored:
         is_due = not self._whole and self._keys_fetched >= _KEYS_A_BUCKET * self._table.bucket_count
         if is_due and sum(self.summary.vocabulary) <= _MOST_TOKENS_IN_MEMORY:
             keys, columns = self.load_all()
-            # A first key without counts stands for every unknown one.
-            keys, columns = np.insert(keys, 0, -1), np.insert(columns, 0, 0, axis=1)
-            model = self._model.over(keys, columns)
+            columns, index = np.insert(columns, 0, 0, axis=1), KeyIndex.with_stand_in(keys)
+            model = self._model.over(index.keys, columns)
             model.freeze()
-            self._whole = model, KeyIndex(keys)
+            self._whole = model, index
         return self._whole
 
 

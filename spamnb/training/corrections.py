@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from spamnb.batch.intake import Intake
-from spamnb.batch.reading import Problems, read_together
+from spamnb.batch.reading import Problems, read_originals
 from spamnb.errors import UsageError
 from spamnb.mailboxes import Mail
-from spamnb.message import decode_header, identities_of, originals_in
+from spamnb.message import decode_header
 from spamnb.results import Corrected
 from spamnb.store.entries import Correction
 from spamnb.store.model_file import ModelFile
@@ -75,13 +75,8 @@ def drop_corrections(file: ModelFile, ids: Iterable[str]) -> int:
 
 
 def _read_headings(mails: list[Mail]) -> tuple[list[tuple[list[bytes], Heading]], Problems]:
-    return read_together(
-        mails,
-        lambda some, messages: [
-            (identities_of(message, outer), _heading(message.first.get(b"from", b""), message.subject))
-            for mail, outer in zip(some, messages, strict=True)
-            for message in originals_in(outer, mail.forwarded)
-        ],
+    return read_originals(
+        mails, lambda _, message: _heading(message.first.get(b"from", b""), message.subject)
     )
 
 

@@ -27,7 +27,7 @@ class Correspondents:
     def learn(self, sent: Iterator[Arrival]) -> Iterator[Arrival]:
         """Gives each message back once what it tells is safe."""
         while some := list(islice(sent, _AT_ONCE)):
-            settings = self._file.read(self._file.summary).settings
+            settings = self._file.summary().settings
             self._record([fact for each in some for fact in facts_of_sent(_as_mail(each), settings)])
             yield from some
 
@@ -43,7 +43,7 @@ class Correspondents:
         """In a dry run, whether the model would trust it if it had been told."""
         if self._lasting:
             return False
-        summary = self._file.read(self._file.summary)
+        summary = self._file.summary()
         if not judges_every_view(summary.settings, summary.classes):
             return False
         unsaved = self._unsaved.trust._replace(is_spam=lambda identity: False)
