@@ -384,10 +384,11 @@ class Filter:
 
 def _reading_options(classifier: Classifier, explain: bool) -> dict[str, Any]:
     """Gives the options of make_batch() with which mail must be read for this classifier."""
-    summary = classifier.summary
+    summary, has_rules = classifier.summary, has_sender_rules(classifier)
     return {
         "counted": summary.settings.counts_repeats,
         "with_text": explain,
         "every_view": uses_mail_rules(summary.settings, summary.classes),
-        "senders": has_sender_rules(classifier),
+        "senders": has_rules,
+        "identities": has_rules and any(file.ledger.has_corrections() for file in classifier.sender_files),
     }

@@ -206,21 +206,20 @@ def _rules(
     """Gives the function that finds a message's rule, and the rows to look up even if they are clear ham."""
     if not has_sender_rules(classifier):
         return None, ()
-    trust, senders = trust_of(classifier), batch.sender_infos
-    identities = [sender.identity for sender in senders]
+    trust, senders, identities = trust_of(classifier), batch.sender_infos, batch.identities
     corrected = {
         identity: VerdictRule(
             "correction", correction.label, f"you marked this very message as {correction.label}"
         )
         for file in reversed(classifier.sender_files)
-        for identity, correction in file.ledger.corrections(identities).items()
+        for identity, correction in file.ledger.corrections(list(filter(None, identities))).items()
         if correction.label
     }
     # Whether another filter's "spam" stands depends on trust in the sender.
     always = {
         row
         for row, each in enumerate(senders)
-        if check_all or each.was_filtered or each.identity in corrected or trust.entry_for(each)
+        if check_all or each.was_filtered or identities[row] in corrected or trust.entry_for(each)
     }
     return lambda row: corrected.get(identities[row]) or trust.rule_for(senders[row]), always
 

@@ -14,6 +14,7 @@ class BatchReader:
 
     def between(self, start: int, stop: int, settings: Settings, **options: bool) -> Batch:
         """Gives what make_batch() would for the messages from `start` up to `stop`."""
+        options["identities"] = True  # or models with and without corrections would share no batch
         if (key := (settings, *options.items())) not in self._batches:
             self._batches[key] = make_batch(["-"] * len(self._messages), self._messages, settings, **options)
         whole = self._batches[key]

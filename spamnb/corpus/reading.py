@@ -48,6 +48,7 @@ class Batch(NamedTuple):
     subjects: list[str]
     cut_short: list[tuple[str, ...]]  # the limits that kept it from being read in full
     sender_infos: list[SenderInfo]
+    identities: list[bytes]  # each is empty unless they were asked for
     views: Ints  # how many rows of the bags each message has, its first view first
     bags: Bags
     token_texts: dict[int, str]  # by key, if they were asked for
@@ -87,11 +88,13 @@ def make_batch(
     with_text: bool = False,
     every_view: bool = False,
     senders: bool = False,
+    identities: bool = False,
 ) -> Batch:
     """Tokenises parsed messages for scoring.
 
     `counted` keeps how often each token occurs, `with_text` gives the tokens as text too, `every_view` adds a
-    bag for each further view, and `senders` reads what is needed to tell whether a sender is trusted.
+    bag for each further view, `senders` reads what is needed to tell whether a sender is trusted, and
+    `identities` what is needed to find a correction.
     """
     views = texts_of(messages, settings, every_view=every_view)
     return Batch(
@@ -100,6 +103,7 @@ def make_batch(
         [message.subject[:MAX_SHOWN_LENGTH] for message in messages],
         [message.cut_short for message in messages],
         [read_sender_info(message, will_score=True) if senders else SenderInfo() for message in messages],
+        [identity(message) if identities else b"" for message in messages],
         np.array(list(map(len, views)), np.int64),
         *bags_of(list(chain(*views)), counted=counted, with_text=with_text),
     )
@@ -184,10 +188,7 @@ def _copy_of(
     is_wrapped, is_sent = delivered is not message, mail.label_source == LabelSource.SENT
     arrival = arrival_time(delivered, mail.stamp, mail.mtime)
     sender_info = read_sender_info(message, mail.label, is_sent=is_sent, will_score=will_score)
-    if find_former or message is not outer:
-        identities = identities_of(message, outer)
-    else:
-        identities = [sender_info.identity or identity(message)]
+    identities = identities_of(message, outer) if find_former or message is not outer else [identity(message)]
     if is_wrapped and mail.label == SPAM:
         sender_info = sender_info._replace(was_filtered=True)  # a filter wrapped it
     elif mail.label_source == LabelSource.TRASH and not is_wrapped and own_verdict(outer) != SPAM:

@@ -106,7 +106,7 @@ class Dataset:
                 senders.learn(copies, LabelDecision(None, 0))
                 continue
             if row >= first_tested:
-                rules[row] = senders.rule_for(_labelled_copy(copies).sender_info)
+                rules[row] = senders.trust.rule_for(_labelled_copy(copies).sender_info)
             if row in is_learned:
                 decision = LabelDecision(self.classes[self.labels[row]], self.confidences[row])
                 senders.learn(copies, decision, int(weights[row]))

@@ -14,7 +14,6 @@ from xxhash import xxh3_64_digest
 from spamnb.filter_marks import MARK_FIELDS, has_spam_mark
 from spamnb.message.addresses import Address, addresses_in, ascii_host, registrable_domain, sender_of
 from spamnb.message.authentication import Authentication, authentication_of, read_results
-from spamnb.message.identities import identity
 from spamnb.message.parsing import Message
 from spamnb.settings import HAM, SPAM
 
@@ -65,7 +64,6 @@ class SenderInfo(NamedTuple):
     is_reply: bool = False
     was_filtered: bool = False  # another filter had called it spam; read only where it is not labelled ham
     was_read: bool = False  # it lies in Trash, marked as read
-    identity: bytes = b""  # of the message, if it will be scored
 
 
 def read_sender_info(
@@ -98,8 +96,6 @@ def read_sender_info(
         _contacts_of_ham(message, checks) if label == HAM else (),
         b"in-reply-to" in first,
         label != HAM and was_filtered(message),
-        False,
-        identity(message) if will_score else b"",
     )
 
 

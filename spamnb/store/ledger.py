@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from spamnb.settings import LabelConfidence, LeftOut
+from spamnb.settings import SPAM, LabelConfidence, LeftOut
 from spamnb.store.database import Database, with_checksum
 from spamnb.store.schema import COPY_RECORD, CorrectionRecord, LedgerEntry, SenderFact
 
@@ -160,6 +160,10 @@ class Ledger:
         self._verified_corrections(self._rows_around_misses("corrections", identities, found))
         return found
 
+    def has_corrections(self) -> bool:
+        """Tells whether the user has corrected any message."""
+        return bool(self._execute("SELECT 1 FROM corrections LIMIT 1").fetchall())
+
     def set_corrections(self, corrections: Mapping[bytes, CorrectionRecord | None]) -> None:
         """Stores corrections by identity. None withdraws one."""
         change = self._database.sql.executemany
@@ -287,6 +291,14 @@ class Correspondents:
         """Lists the facts of every role about some digests."""
         query = "SELECT * FROM correspondents WHERE digest IN ({})"
         return list(self._verified(self._database.select_in(query, digests)))
+
+    def has_more_than_spam(self, digest: bytes, role: int) -> bool:
+        """Tells whether a digest has a fact of this role, or one from any message but uncorrected spam."""
+        query = (
+            "SELECT 1 FROM correspondents LEFT JOIN ledger USING (identity) WHERE digest = ? "
+            "AND (role = ? OR label IS NOT ? OR identity IN (SELECT identity FROM corrections)) LIMIT 1"
+        )
+        return bool(self._database.sql.execute(query, (digest, int(role), SPAM)).fetchall())
 
     def add(self, facts: Iterable[SenderFact]) -> None:
         """Stores facts, in place of any that the same message gave about the same digest."""

@@ -85,9 +85,18 @@ _Facts = list[tuple[SenderFact, Outcome]]
 class Trust:
     """The policy above, over the facts of one state of a model."""
 
-    def __init__(self, find: Callable[[bytes], _Facts], entries: Sequence[Mapping[str, str]] = ()) -> None:
-        """find(digest) gives a digest's facts. `entries` are allow and block lists, a user's first."""
-        self._find, self._entries = find, [each for each in entries if each]
+    def __init__(
+        self,
+        find: Callable[[bytes], _Facts],
+        may_be_favoured: Callable[[bytes], bool],
+        entries: Sequence[Mapping[str, str]] = (),
+    ) -> None:
+        """find(digest) gives a digest's facts. `entries` are allow and block lists, a user's first.
+
+        may_be_favoured(digest) is quick, and is false only if the user neither wrote to it nor rescued it.
+        """
+        self._find, self._may_be_favoured = find, may_be_favoured
+        self._entries = [each for each in entries if each]
         self.history: Callable[[bytes], SenderHistory] = lru_cache(_MAX_CACHED)(
             lambda digest: _HistoryTally(find(digest)).history()
         )
@@ -95,13 +104,20 @@ class Trust:
     @classmethod
     def stored_in(cls, file: ModelFile) -> "Trust":
         """Gives the trust that a model file records. Use it within a transaction."""
-        return cls(partial(_stored_facts, file), [file.read(lambda: file.ledger.notes_in(NOTEBOOK))])
+        return cls(
+            partial(_stored_facts, file),
+            lambda digest: file.correspondents.has_more_than_spam(digest, Role.WRITTEN_TO),
+            [file.read(lambda: file.ledger.notes_in(NOTEBOOK))],
+        )
 
     @classmethod
     def of_all(cls, trusts: Sequence["Trust"]) -> "Trust":
         """Pools the facts of several, such as a user's model and the shared one."""
-        entries = [each for trust in trusts for each in trust._entries]
-        return cls(lambda digest: [fact for trust in trusts for fact in trust._find(digest)], entries)
+        return cls(
+            lambda digest: [fact for trust in trusts for fact in trust._find(digest)],
+            lru_cache(_MAX_CACHED)(lambda digest: any(trust._may_be_favoured(digest) for trust in trusts)),
+            [each for trust in trusts for each in trust._entries],
+        )
 
     def rule_for(self, sender: SenderInfo) -> VerdictRule | None:
         """Gives the first step that applies to a message from this sender, if any does."""
@@ -147,9 +163,9 @@ class Trust:
 
     def _by_the_user(self, sender: SenderInfo) -> VerdictRule | None:
         """Step 2: gives the rule for a sender whom the user wrote to or rescued, or who answers the user."""
-        if not self._is_believable(sender):
-            return None
         digest = digest_of(sender.address)
+        if not ((sender.answers or self._may_be_favoured(digest)) and self._is_believable(sender)):
+            return None
         asked = [
             question.moment
             for thread in map(self.history, sender.answers)
@@ -390,18 +406,10 @@ class InMemoryTrust:
         self._favoured: set[bytes] = set()  # the addresses that were written to or rescued
         # Kept up to date, or a sender's thousandth message would cost a thousand times their first.
         self._tallies: dict[bytes, _HistoryTally] = {}
-
-    @property
-    def trust(self) -> Trust:
-        """The trust that follows from the facts so far."""
-        trust = Trust(lambda digest: list(self._facts.get(digest, {}).values()))
-        trust.history = self._history
-        return trust
-
-    def rule_for(self, sender: SenderInfo) -> VerdictRule | None:
-        """Does what Trust.rule_for() does, but skips a history in which nothing gives trust."""
-        may_apply = sender.record or sender.answers or digest_of(sender.address) in self._favoured
-        return self.trust.rule_for(sender) if may_apply else None
+        self.trust = Trust(
+            lambda digest: list(self._facts.get(digest, {}).values()), self._favoured.__contains__
+        )
+        self.trust.history = self._history
 
     def learn(self, copies: Sequence[Copy], decision: "LabelDecision", weight: int = 0) -> None:
         """Records what a message tells of senders. `weight` is what a ledger would hold for it."""

@@ -234,3 +234,16 @@ def test_users_share_the_trust_of_the_shared_model_until_they_end_it_for_themsel
         for user, verdict in {"ann": "spam", "old": "ham", "new": "ham"}.items():
             with models.judging(user) as model:
                 assert model.classify(offer()).verdict == verdict
+
+
+def test_a_correction_counts_in_bulk_too_and_rescues_a_sender_known_only_for_spam(account, tmp_path):
+    account.put(first := offer(name="first"), "Junk")
+    account.train()
+    (tmp_path / "1.eml").write_bytes(first)
+    (tmp_path / "2.eml").write_bytes(offer(name="second", day=1))
+    paths = [tmp_path / "1.eml", tmp_path / "2.eml"]
+    with Filter.open(account.model) as model:
+        assert [each.decided_by for each in model.classify_all(paths, explain=True)] == ["model", "model"]
+        model.learn(first, "ham")
+        decided = [each.decided_by for each in model.classify_all(paths, explain=True)]
+    assert decided == ["correction", "rescued"]
