@@ -13,7 +13,14 @@ from spamnb.classify.filter import Filter
 from spamnb.classify.users import learned_as
 from tests.delivery.sample import FLAGGED_HAM, FORGED_HAM, HAM, SPAM, sample_model
 from tests.delivery.server import wait_for
-from tests.integration.dovecot import HOST, MAIL_OWNER, PASSWORD, USUAL_FOLDERS, running_dovecot
+from tests.integration.dovecot import (
+    HOST,
+    MAIL_OWNER,
+    PASSWORD,
+    USUAL_FOLDERS,
+    running_dovecot,
+    special_folder,
+)
 from tests.integration.recipes import running_unit, snippets
 from tests.integration.unpacked import launcher
 
@@ -63,6 +70,9 @@ namespace inbox {{
   separator = /
 }}
 """
+ODD_FOLDERS = "".join(
+    special_folder(*each) for each in [("Dross", "Junk"), ("Heap", "Trash"), ("Attic", "Archive")]
+)
 _numbers = itertools.count()
 
 
@@ -77,7 +87,7 @@ def dovecot(request):
                 **vars(server), host=HOST, password=PASSWORD, owner=pwd.getpwnam(MAIL_OWNER)
             )
             config = base + USUAL_FOLDERS + services + for_2_4
-        server.config.write_text(config)
+        server.config.write_text(config + ODD_FOLDERS)
         sample_model(server.root, "spamnb.model")
         for name, script in zip(["filter", "junk", "moved"], scripts, strict=True):
             (server.root / f"{name}.sieve").write_text(script)
@@ -166,11 +176,14 @@ class TestWithTheServer:
         assert counts == {"INBOX": 0, "Junk": 0, folder: 1}
 
     @pytest.mark.parametrize("move", [Account.drag, Account.upload])
-    def test_moves_to_and_from_junk_teach_that_users_model(self, ann, dovecot, move):
+    @pytest.mark.parametrize("junk", ["Junk", "Dross", "Courrier indésirable", "迷惑メール"])
+    def test_moves_to_and_from_junk_teach_that_users_model(self, ann, dovecot, move, junk):
+        if not ann.client.folder_exists(junk):
+            ann.client.create_folder(junk)
         ann.receive(HAM)
-        move(ann, "INBOX", "Junk")
+        move(ann, "INBOX", junk)
         assert ann.taught(HAM) == "spam"
-        move(ann, "Junk", "INBOX")
+        move(ann, junk, "INBOX")
         assert ann.taught(HAM) == "ham"
         with Filter.open(dovecot.root / "spamnb.model") as shared:
             assert learned_as(shared, HAM) is None
@@ -178,16 +191,41 @@ class TestWithTheServer:
     @pytest.mark.parametrize("move", [Account.drag, Account.upload])
     @pytest.mark.parametrize(
         ("folder", "label"),
-        [("Deleted Messages", None), ("Deleted Items", None), ("Papierkorb", None), ("Büro/2025", "ham")],
+        [
+            ("Deleted Messages", None),
+            ("Deleted Items", None),
+            ("Papierkorb", None),
+            ("Heap", None),
+            ("Büro/2025", "ham"),
+        ],
     )
     def test_junked_mail_is_ham_if_it_is_filed_and_not_if_it_is_deleted(self, ann, move, folder, label):
-        ann.client.create_folder(folder)
+        if not ann.client.folder_exists(folder):
+            ann.client.create_folder(folder)
         ann.receive(SPAM)
         move(ann, "Junk", folder)
         assert ann.only_message(folder).endswith(SPAM)
         assert ann.taught(SPAM) == label
 
+    def test_a_drag_out_of_a_special_use_junk_teaches_ham_whoever_put_it_there(self, ann):
+        ann.client.select_folder("Dross")
+        (ann.dovecot.home(ann.name) / "Maildir/.Dross/new/1").write_bytes(HAM)
+        ann.drag("Dross", "INBOX")
+        assert ann.taught(HAM) == "ham"
+
+    def test_archiving_deleting_and_importing_never_reach_the_server(self, ann, server):
+        ann.client.create_folder("Archives/2026")
+        for folder in ("Archives/2026", "Attic", "Trash"):
+            ann.client.append("INBOX", HAM)
+            ann.drag("INBOX", folder)
+        ann.client.append("Dross", SPAM)
+        wait_for(lambda: "correction=spam" in server.log.partition(f"TELL user={ann.name} ")[2])
+        assert server.log.count(f"TELL user={ann.name} ") == 1
+
     def test_filing_and_importing_teach_nothing(self, ann):
+        ann.client.create_folder("Work")
+        ann.receive(FORGED_HAM)
+        ann.drag("INBOX", "Work")
         ann.client.create_folder("Archive")
         ann.receive(HAM)
         ann.drag("INBOX", "Archive")

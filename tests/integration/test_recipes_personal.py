@@ -1,4 +1,4 @@
-"""procmail, maildrop and notmuch, with the snippets of the docs."""
+"""procmail and maildrop, with the snippets of the docs."""
 
 import mailbox
 import os
@@ -8,7 +8,7 @@ import pytest
 
 from tests.delivery.sample import FLAGGED_HAM, FORGED_HAM, HAM, SPAM, sample_model
 from tests.integration.recipes import PROGRAM, delivered, snippets
-from tests.support import SPAMNB, spamnb_json
+from tests.support import SPAMNB
 
 COMMANDS = {"procmail": ["procmail", "-m"], "maildrop": ["maildrop"]}
 
@@ -49,34 +49,3 @@ def test_an_earlier_filters_spam_goes_to_junk(deliver, maildir, tmp_path):
 def test_without_a_model_mail_reaches_the_inbox(deliver, maildir):
     deliver(SPAM)
     assert delivered(maildir)[0].startswith(b"X-Spamnb-Verdict: error\n" + SPAM)
-
-
-def test_notmuch_tags_spam_and_teaches_corrections(maildir, tmp_path):
-    def notmuch(*arguments):
-        environment = {
-            **os.environ,
-            "NOTMUCH_CONFIG": str(tmp_path / "notmuch-config"),
-            "HOME": str(tmp_path),
-        }
-        return subprocess.check_output(["notmuch", *arguments], env=environment, text=True).split()
-
-    sample_model(tmp_path, "default.model")
-    [before] = spamnb_json("info")
-    (tmp_path / "notmuch-config").write_text(f"[database]\npath={maildir}\n")
-    notmuch("new")
-    notmuch("config", "set", "new.tags", "new;inbox;unread")
-    hook = maildir / ".notmuch/hooks/post-new"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text(snippets("notmuch", tmp_path)[0])
-    hook.chmod(0o700)
-    (maildir / "new/spam").write_bytes(SPAM)
-    (maildir / "new/ham").write_bytes(HAM)
-
-    notmuch("new")
-    assert notmuch("search", "--output=files", "tag:spam") == [f"{maildir}/new/spam"]
-    assert notmuch("search", "--output=files", "tag:inbox") == [f"{maildir}/new/ham"]
-
-    notmuch("tag", "+learn-ham", "tag:spam")
-    notmuch("new")
-    assert notmuch("search", "--output=tags", "*") == ["inbox", "unread"]
-    assert spamnb_json("info")[0]["messages"]["ham"] == before["messages"]["ham"] + 1

@@ -93,10 +93,12 @@ def running_postfix(recipe, folder):
     headers, master, main = snippets("Postfix", folder)
     milter = ""
     if recipe == "spamass-milter":
-        joining, defaults, master, main = snippets(recipe, folder)
+        joining, defaults, flag, master, main = snippets(recipe, folder)
         headers = headers.replace("DUNNO", "PREPEND X-Spam: Yes")
         (folder / "defaults").write_text(defaults)
-        milter = f"{joining}cp defaults /etc/default/spamass-milter\n/etc/init.d/spamass-milter start >&2"
+        (folder / "spamnb_flag.sed").write_text(flag)
+        milter = f"{joining}cp defaults /etc/default/spamass-milter\ncp spamnb_flag.sed /etc/postfix\n"
+        milter += "/etc/init.d/spamass-milter start >&2"
     main = MAIN.format(folder=folder, owner=MAIL_OWNER) + main
     for name, text in {"spamnb_headers": headers, "master.cf": master, "main.cf": main}.items():
         (folder / name).write_text(text)
@@ -158,6 +160,12 @@ def test_an_earlier_filters_spam_stands(postfix, server):
     assert verdicts(*postfix.deliver(FLAGGED_HAM))[:2] == (["Yes"], ["YES"])
 
 
+def test_an_earlier_filters_spam_gives_way_to_the_users_correction(postfix, server):
+    spamc = ["spamc", "--socket", postfix.folder / "spamnb.sock", "--username", "bob@example.org"]
+    subprocess.run([*spamc, "--learntype", "ham"], input=HAM, check=True)
+    assert verdicts(*postfix.deliver(FLAGGED_HAM, "bob"))[:2] == (["No"], [])
+
+
 def test_mail_over_500_kb_is_judged(postfix, server):
     [large] = postfix.deliver(SPAM + (b" " * 70 + b"\n") * 10_000)
     assert verdicts(large)[:2] == (["Yes"], ["YES"])
@@ -173,4 +181,4 @@ def test_a_bounce_for_two_reaches_both_with_its_body_whole(postfix, server):
 def test_while_the_server_is_down_mail_is_delivered_without_forged_verdicts(postfix):
     [ham] = postfix.deliver(FORGED_HAM)
     assert verdicts(ham) == ([], [], [])
-    assert verdicts(*postfix.deliver(FLAGGED_HAM)) == ([], ["YES"] * (postfix.recipe == "Postfix"), [])
+    assert verdicts(*postfix.deliver(FLAGGED_HAM)) == ([], ["YES"], [])
