@@ -101,6 +101,16 @@ def test_each_row_gets_a_verdict_beside_its_columns(tmp_path):
     )
 
 
+@pytest.mark.parametrize("content", ["label,text\nham,hi you\nspam,win it\n", "text\nhi you\nwin it\n"])
+def test_a_code_fence_around_a_table_is_no_row(tmp_path, content):
+    spamnb("train", "--table", table(tmp_path / "t.csv", ROWS))
+    plain, fenced = (
+        spamnb_json("classify", "--table", "-", stdin=text.encode())
+        for text in (f"\n{content}", f"```csv\r\n{content}```\r\n\r\n")
+    )
+    assert fenced == plain and [row["source"] for row in fenced] == ["-:3", "-:4"]
+
+
 def test_a_fifth_of_a_table_is_tested_wherever_its_spam_lies(tmp_path):
     rows = [("spam" if 40 < n < 180 and n % 2 else "ham", f"note {n}") for n in range(200)]
     given = "evaluate", "--table", table(tmp_path / "t.csv", rows), "--test-size"
@@ -114,6 +124,17 @@ def test_a_column_of_dates_orders_the_rows(tmp_path):
     rows = [("date", "label", "text"), *((f"{2020 - n // 10}-06-01", *row) for n, row in enumerate(ROWS))]
     (found,) = spamnb_json("evaluate", "--table", table(tmp_path / "t.csv", rows))
     assert (found["test"], found["test_dates"]) == (40, ["2017-06-01", "2020-06-01"])
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+@pytest.mark.parametrize(
+    ("date", "cause"),
+    [("3/4/2020", b"'3/4/2020' could have the day or the month first"), ("3/4/20", b"'3/4/20'")],
+)
+def test_a_column_of_dates_that_cannot_be_used_is_reported(tmp_path, command, date, cause):
+    rows = [("date", "label", "text"), *((date, *row) for row in ROWS)]
+    said = spamnb(command, "--table", table(tmp_path / "t.csv", rows)).stderr
+    assert said.count(b"its dates are ignored") == 1 and cause in said
 
 
 @pytest.mark.parametrize("split", ["time", "replay"])

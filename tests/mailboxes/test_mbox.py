@@ -79,6 +79,50 @@ def test_content_length_keeps_a_quoted_mailbox_inside_its_message(block):
     assert contents(mbox(outer, THREE, outer), block=block) == [outer, THREE, outer]
 
 
+PATCH = f"From {'0a' * 20} Mon Sep 17 00:00:00 2001\nFrom: dev@example.org\nSubject: [PATCH] mend\n\n---\n"
+OLDER_ENVELOPE = ENVELOPE.replace(b"2026", b"2025")
+
+
+def multipart(content, end="--b--\n"):
+    body = f"--b\n\nsee this\n--b\nContent-Type: message/rfc822\n\n{content}\n{end}"
+    return message(body=body, headers='Content-Type: multipart/mixed;\n boundary="b"\n')
+
+
+@pytest.mark.parametrize("block", [7, 1 << 20])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(
+    "carrier",
+    [
+        message(body=f"try these\n\n{PATCH}\n{PATCH}"),
+        multipart(PATCH),
+        multipart((OLDER_ENVELOPE + TWO).decode()),
+        multipart((OLDER_ENVELOPE + TWO + b"\n").decode() * 3, end="--b--\nepilogue\n"),
+    ],
+    ids=["pasted patches", "attached patch", "attached message", "attached mbox"],
+)
+def test_an_unquoted_patch_or_attached_message_stays_in_its_carrier(carrier, line_end, block):
+    expected = [one.replace(b"\n", line_end) for one in (carrier, THREE, carrier)]
+    assert contents(mbox(carrier, THREE, carrier).replace(b"\n", line_end), block=block) == expected
+
+
+def test_a_series_of_patches_is_an_mbox():
+    assert len(contents(f"{PATCH}\n{PATCH}\n".encode() + mbox(ONE))) == 3
+
+
+@pytest.mark.parametrize(
+    ("envelope", "later"),
+    [(OLDER_ENVELOPE, THREE), (OLDER_ENVELOPE, multipart("whole")), (ENVELOPE, message(body="--b--\n"))],
+)
+def test_a_multipart_that_was_cut_short_swallows_no_other_message(envelope, later):
+    cut = multipart("half", end="")
+    assert contents(mbox(cut) + mbox(TWO, later).replace(ENVELOPE, envelope)) == [cut, TWO, later]
+
+
+def test_a_carrier_past_the_limit_is_refused_and_the_next_message_is_kept():
+    carrier = multipart((OLDER_ENVELOPE + TWO).decode(), end="--b--\n" + "x" * 9000 + "\n")
+    assert contents(mbox(carrier, THREE), block=100, limit=3000) == [b"", THREE]
+
+
 @pytest.mark.parametrize("length", [0, 3, 40, 5000, 10**11])
 def test_a_wrong_content_length_is_ignored(length):
     wrong = message(headers=f"Content-Length: {length}\n")

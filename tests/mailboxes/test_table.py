@@ -229,6 +229,7 @@ def test_rows_have_dates_only_where_a_column_gives_them_beyond_doubt(tmp_path, d
     result = tabled(tmp_path, "date,label,text\n" + "".join(rows))
     assert [one.stamp and time.gmtime(one.stamp).tm_mday for one in result.mail] == days
     assert result.mail[2].order < result.mail[3].order
+    assert len(result.survey.advice) == (None in days)
 
 
 @pytest.mark.parametrize(

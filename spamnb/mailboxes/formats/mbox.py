@@ -25,6 +25,8 @@ _UNDATED_ENVELOPE = rb"From [^\s:]{0,320}+[ \r]{0,4}+\n"
 
 # Many writers leave "From " in a body unquoted, so an entry must look like an envelope above a header.
 _ENTRY_START = rb"(?:%b%b|%b%b)" % (_DATED_ENVELOPE, _HEADER, _UNDATED_ENVELOPE, COMMON_HEADER)
+# `git format-patch` starts each patch with this envelope, which people then paste into their mail.
+_PATCH_ENVELOPE = rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
 
 # The first line of a file cannot be part of a body, so less is asked of it.
 _FIRST_ENVELOPE = rb"%b|%b%b|From (?! *:)[^\n]{0,400}\n%b" % (
@@ -39,8 +41,10 @@ _CTIME = re.compile(rb" ([A-Z][a-z]{2}) +(\d\d?) +(\d\d?):(\d\d)(?::(\d\d))?%b +
 _QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
 
 _MAX_SEPARATOR_BYTES = 2048
+_MAX_LOOKAHEAD_BYTES = 8_000_000  # for the end of a multipart
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n[Cc](?i:ontent-length):[ \t]*(\d{1,12})[ \t\r]*\n")
+_BOUNDARY = re.compile(rb'[Bb](?i:oundary)=(?:"([^"\n]+)"|([^\s;"]+))')
 _LINE_ENDS = re.compile(rb"(?:\r?\n){0,3}")
 
 _FIELD_VALUE = rb"((?:.{0,4000}+)(?:\n[ \t].{0,4000}+){0,200}+)"
@@ -125,7 +129,9 @@ class _EntryReader:
     def __init__(self, blocks: Iterator[bytes], limit: int) -> None:
         self._blocks, self._limit = blocks, limit
         self._buffer = bytearray()
-        self._separator = re.compile(rb"\n" + _ENTRY_START)  # here, since compiling it would slow every start
+        # These are compiled here, since that would slow every start.
+        self._separator = re.compile(rb"\n" + _ENTRY_START)
+        self._patch = re.compile(_PATCH_ENVELOPE)
 
     def fill(self, size: int) -> bool:
         """Reads until the buffer holds `size` bytes. Returns False if the file ends first."""
@@ -143,23 +149,30 @@ class _EntryReader:
         if fits:
             if blank_line := _BLANK_LINE.search(self._buffer, 0, end):
                 header_end = blank_line.end()
-                end = self._end_by_content_length(header_end, end) or end
-            entry = bytes(memoryview(self._buffer)[:end])
+                if declared_end := self._end_by_content_length(header_end, end):
+                    end = declared_end
+                elif closing := self._closing_boundary_past(header_end, end):
+                    end, fits = self._next_separator(closing)
+            entry = bytes(memoryview(self._buffer)[:end]) if fits else b""
         del self._buffer[:end]
         return entry, header_end
 
-    def _next_separator(self) -> tuple[int, bool]:
-        """Returns the offset of the next entry, and whether the current one fits the size limit.
+    def _next_separator(self, searched: int = 0) -> tuple[int, bool]:
+        """Returns the offset of the first entry past `searched`, and whether the current one fits the limit.
 
         An entry that does not fit is discarded as it is read, so that memory stays bounded.
         """
-        buffer, searched, fits = self._buffer, 0, True
+        buffer, fits = self._buffer, True
+        self.fill(_MAX_SEPARATOR_BYTES)
+        is_patch = self._patch.match(buffer)
         while True:
             candidate = buffer.find(b"\nFrom ", searched)
             if candidate >= 0 and (separator := self._separator.search(buffer, candidate)):
-                end = separator.start() + 1
-                break
-            searched = max(0, len(buffer) - _MAX_SEPARATOR_BYTES)
+                end = searched = separator.start() + 1
+                if is_patch or not self._patch.match(buffer, end):
+                    break
+                continue
+            searched = max(searched, len(buffer) - _MAX_SEPARATOR_BYTES)
             if searched > self._limit or not fits:
                 del buffer[:searched]
                 searched, fits = 0, False
@@ -184,6 +197,23 @@ class _EntryReader:
             return None
         end = gap.end()
         return end if end == len(buffer) or self._separator.match(buffer, end - 1) else None
+
+    def _closing_boundary_past(self, header_end: int, separator: int) -> int | None:
+        """Returns where the entry's multipart closes, if `separator` is only an attached message's envelope.
+
+        An attached message is older than its carrier. A multipart that was cut short never closes, though
+        another message may declare the same boundary.
+        """
+        buffer = self._buffer
+        own, following = (envelope_time(bytes(buffer[at : at + 512])) for at in (0, separator))
+        if (own and following and own <= following) or not (named := _BOUNDARY.search(buffer, 0, header_end)):
+            return None
+        closing = b"\n--%b--" % (named[1] or named[2])
+        if buffer.rfind(closing, 0, separator) >= 0:
+            return None
+        self.fill(stop := min(separator + _MAX_LOOKAHEAD_BYTES, self._limit))
+        end = buffer.find(closing, separator, stop)
+        return None if end < 0 or named.groups(b"") in _BOUNDARY.findall(buffer, separator, end) else end
 
 
 def _status_in(header: bytes) -> tuple[str | None, Flags | None]:

@@ -157,7 +157,18 @@ def _read_examples(source: Source, survey: Survey) -> Iterator[_Example]:
     written = [label for label in written if label not in strays]
     labels = classes_of(path, written, options.spam_label, heading_is_spam=heading_is_spam)
     listed = ListedLabels(labels)
-    dates = None if columns.date is None else dates_in([row.cell(columns.date) for row in usable])
+    try:
+        dates = (
+            None
+            if columns.date is None or not usable
+            else dates_in([row.cell(columns.date) for row in usable])
+        )
+    except DataError as error:
+        dates = None
+        survey.advice.append(
+            f"{path}: its dates are ignored, and the rows keep their order, since {error}. "
+            "Write them as 2024-03-25."
+        )
     for number, row in enumerate(usable):
         if fault := listed.fault(label := listed.name(labels[number])):
             survey.report(f"{path}:{row.line}", fault)

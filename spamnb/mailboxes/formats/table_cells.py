@@ -22,6 +22,8 @@ _TABLE_SUFFIXES = tuple(f".{kind}sv{packed}" for kind in "ct" for packed in ("",
 _SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _HEADER_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\w.-]+:")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+# Around a table that was copied from a README or a chat. The groups keep each line's number.
+_CODE_FENCE = re.compile(r"(\s*+)```\w* *(\n.*\n)```\s*", re.DOTALL)
 _MIN_ROWS = 4
 
 
@@ -125,10 +127,12 @@ def read_text(path: str, encoding: str | None = None) -> str:
         raise _not_text(path, content, encoding, line) from None
     if text.strip() and why_not_text(text[:HEAD_BYTES].encode(errors="replace")):
         raise _not_text(path, content, encoding, 1)
-    text = text.removeprefix("\ufeff")
+    text = _with_lf(text.removeprefix("\ufeff"))
+    if fenced := _CODE_FENCE.fullmatch(text):
+        text = fenced[1] + fenced[2]
     if _JSON.match(text):
         raise DataError(f"{path} is JSON; save it as CSV, or give its texts to the Python API")
-    return _with_lf(text)
+    return text
 
 
 def _not_text(path: str, content: bytearray, encoding: str | None, line: int) -> DataError:

@@ -7,24 +7,31 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import partial
 
+from spamnb.errors import DataError
+
 _EARLIEST = datetime(1980, 1, 2, tzinfo=UTC).timestamp()
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _DAY = 86_400
 _NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})\b[ T]*(.*)")
 
 
-def dates_in(cells: Sequence[str]) -> list[float] | None:
-    """Gives the time of each row, in UTC unless it says otherwise, or None unless most rows have one.
+def dates_in(cells: Sequence[str]) -> list[float]:
+    """Gives each row's time, in UTC unless it says otherwise. A row without one gets that of the row above.
 
-    A row without a date gets that of the row before it. Dates that could all be day first or month first
-    count as none.
+    Raises DataError unless most rows have a date, or if all could be day first or month first.
     """
     readings = [_times(cells, parse) for parse in (_standard, partial(_numeric, 0), partial(_numeric, 1))]
     (second, other), (most, times) = sorted(
         ((len(cells) - each.count(None), each) for each in readings), key=lambda pair: pair[0]
     )[-2:]
-    if most <= len(cells) / 2 or (second == most and other != times):
-        return None
+    if most <= len(cells) / 2:
+        example = next(
+            (f", such as {cell[:40]!r}" for cell, at in zip(cells, times, strict=True) if not at), ""
+        )
+        raise DataError(f"too many are missing, unreadable, before 1980 or in the future{example}")
+    if second == most and other != times:
+        example = next(cell for cell, one, two in zip(cells, times, other, strict=True) if one != two)
+        raise DataError(f"{example[:40]!r} could have the day or the month first")
     last = next(filter(None, times))
     return [last := moment or last for moment in times]
 
