@@ -1,6 +1,5 @@
 """The Python API: open a model, then classify, explain, learn and forget."""
 
-import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
@@ -18,7 +17,7 @@ from spamnb.errors import TemporaryError, UsageError
 from spamnb.features.tokenizer import check_language
 from spamnb.mailboxes import Mail
 from spamnb.message import Message, identities_of, originals_in, parse, parse_all
-from spamnb.message.senders import VERIFIED, Role, SenderInfo, digest_of, is_record
+from spamnb.message.senders import Role, is_record
 from spamnb.results import Correction, Learned, Pruned, Verdict, Word
 from spamnb.settings import RARE_BELOW, SPAM_CLASSES, Losses, Settings, check_amount, check_label
 from spamnb.store.files import model_path
@@ -319,36 +318,10 @@ class Filter:
         return self._scorer.with_current(count)
 
     def about_sender(self, address: str) -> dict[str, Any]:
-        """Tells what is known of an address, and which step would decide on mail that truly comes from it."""
-        if (address := parse_entry(address)).startswith(("@", "list:")):
-            raise UsageError(f"name one address, not {address}")
+        """Tells what is known of an address, "@domain" or "list:ID", and which step decides its mail."""
+        from spamnb.classify.sender_report import report_on
 
-        def about(classifier: Classifier) -> dict[str, Any]:
-            trust = trust_of(classifier)
-            history = trust.history(digest_of(address))
-            # The sender's own mail shows under which records it is verified.
-            records = [
-                fact.digest
-                for file in classifier.sender_files
-                for fact in file.correspondents.given_by(
-                    [it.identity for it in file.correspondents.about([digest_of(address)])]
-                )
-                if is_record(fact.digest)
-            ]
-            record = next(filter(trust.has_good_record, records), b"")
-            rule = trust.rule_for(SenderInfo(address, VERIFIED, record=record))
-            return {
-                "address": address,
-                "rule": rule and rule.name,
-                "reason": rule and rule.reason,
-                "good": history.good,
-                "spam": history.spam,
-                "written_to": history.written_at > -math.inf,
-                "junked": history.junked_at > -math.inf,
-                "always_verified": history.is_always_verified,
-            }
-
-        return self._scorer.with_current(about)
+        return self._scorer.with_current(partial(report_on, parse_entry(address)))
 
     def telling_words(self, top: int = 20) -> list[Word]:
         """Lists the words that speak most for each class: class by class, strongest first."""

@@ -11,13 +11,14 @@ _FACTS = {
     "written_to": "You have written to it.",
     "junked": "You have junked its mail.",
     "always_verified": "Its mail has always been verified, so unverified mail in its name gets no trust.",
+    "through_list": "Its mail through a mailing list goes by the list's entry and record: see --why list:ID.",
 }
 
 
 @click.command()
 @entries_argument
 @remove_option
-@click.option("--why", metavar="ADDRESS", help="Tell what is known of this sender.")
+@click.option("--why", metavar="SENDER", help="Tell what is known of this sender.")
 @chosen_model_options
 @json_option
 def command(
@@ -36,7 +37,7 @@ def command(
         change_or_list(ALLOW, chosen, entries, remove, as_json)
         return
     if entries or remove:
-        raise click.UsageError("--why takes one address, and changes nothing")
+        raise click.UsageError("--why takes one sender, and changes nothing")
     with chosen.open() as model:
         about = model.about_sender(why)
     if as_json:
@@ -45,7 +46,8 @@ def command(
     write_line(
         printable(f"{about['address']}: {about['reason'] or 'no rule applies, so the score decides'}.")
     )
-    write_line(f"Its mail so far: {about['good']:,} good and {about['spam']:,} spam.")
+    at_least = "at least " if about["address"].startswith(("@", "list:")) else ""
+    write_line(f"Its mail so far: {at_least}{about['good']:,} good and {about['spam']:,} spam.")
     for key, sentence in _FACTS.items():
         if about[key]:
             write_line(sentence)

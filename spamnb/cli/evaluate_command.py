@@ -69,8 +69,9 @@ def command(
 ) -> None:
     """Measure how well the filter does on your own mail.
 
-    Trains afresh and tests; the model is never changed. Without MAIL, uses the mail, settings and
-    corrections of the model. With --user, it trains on that user's mail alone, without the shared model.
+    Trains afresh and tests; the model is never changed. Without MAIL, uses the model's mail, settings,
+    corrections, and allow and block entries. With --user, it trains on that user's mail alone, without the
+    shared model.
 
     \b
       spamnb evaluate --split time

@@ -1,8 +1,8 @@
 """Labelled mail: each distinct message once, in arrival order. Its bags stay in a temporary file."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -45,6 +45,7 @@ class Dataset:
     test_rows: Ints | None = None  # those of a separate test set
     is_table: bool = False  # every message is a row of a table
     has_dates: bool = True  # false if most have only their place in a table or an index
+    sender_entries: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -91,11 +92,12 @@ class Dataset:
         return keys, bags, np.array(list(map(len, views)))
 
     def sender_rules(self, learned: Ints, weights: Ints) -> NDArray[np.object_]:
-        """Gives each message's sender rule or None, by the unlabelled mail and learned rows that precede it.
+        """Gives each message's rule by trust, and by an allow or block entry, or None, as (2, messages).
 
+        Both go by the unlabelled mail and learned rows that precede it.
         `weights` has each learned row's weight, which tells whether unread mail was held back.
         """
-        rules, senders = np.full(len(self), None), InMemoryTrust()
+        rules, senders = np.full((2, len(self)), None), InMemoryTrust([self.sender_entries])
         if not uses_mail_rules(self.settings, self.classes):
             return rules
         row_of = {number: row for row, number in enumerate(self.numbers.tolist())}
@@ -106,7 +108,9 @@ class Dataset:
                 senders.learn(copies, LabelDecision(None, 0))
                 continue
             if row >= first_tested:
-                rules[row] = senders.trust.rule_for(_labelled_copy(copies).sender_info)
+                sender = _labelled_copy(copies).sender_info
+                rules[0, row] = senders.trust.trust_for(sender)
+                rules[1, row] = senders.trust.entry_for(sender)
             if row in is_learned:
                 decision = LabelDecision(self.classes[self.labels[row]], self.confidences[row])
                 senders.learn(copies, decision, int(weights[row]))
@@ -203,6 +207,7 @@ def read_dataset(setup: Setup, intake: Intake) -> Dataset:
         test_rows=np.flatnonzero(is_test) if setup.test_sources else None,
         is_table=all(source.kind == "table" for source in (*setup.sources, *setup.test_sources)),
         has_dates=sum(arrival in row_times for arrival in arrivals) <= len(arrivals) / 2,
+        sender_entries=setup.sender_entries,
     )
 
 

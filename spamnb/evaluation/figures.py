@@ -84,6 +84,16 @@ class Figures:
         unread = (trial.data.confidences[trial.split.test] == LabelConfidence.UNREAD) & (trial.labels == 0)
         return int(np.count_nonzero(trial.decisions(self.losses).choices[unread] == 1))
 
+    @property
+    def changed_by_entries(self) -> tuple[int, int]:
+        """Counts the verdicts that allow and block entries put right, and those that they made wrong."""
+        trial = self.trial
+        is_right, was_right = (
+            (trial.decisions(self.losses, with_entries=each).choices == 1) == trial.labels
+            for each in (True, False)
+        )
+        return int(np.sum(is_right & ~was_right)), int(np.sum(was_right & ~is_right))
+
     @cached_property
     def roc(self) -> Roc | None:
         """Gives the ROC curve, or None unless there are two classes and both were tested."""
@@ -218,6 +228,7 @@ def _trade_offs(figures: Figures) -> dict[str, Any]:
     return {
         "cost": figures.cost,
         "unread_junked": figures.unread_junked,
+        "entries": dict(zip(("put_right", "made_wrong"), figures.changed_by_entries, strict=True)),
         "better_cost": better.cost if better else None,
         "costs": [
             {

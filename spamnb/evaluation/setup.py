@@ -15,6 +15,7 @@ from spamnb.store.files import model_path
 from spamnb.store.model_file import ModelFile
 from spamnb.store.schema import CorrectionRecord
 from spamnb.training.junk_records import JunkStatus, junk_statuses
+from spamnb.training.sender_entries import NOTEBOOK
 from spamnb.training.sources import remembered_sources, with_remembered_labels
 
 
@@ -27,6 +28,7 @@ class Setup(NamedTuple):
     corrections: Mapping[bytes, CorrectionRecord] | None = None  # None unless the sources are the model's
     junk_statuses: Mapping[bytes, JunkStatus] | None = None
     test_sources: Sequence[Source] = ()  # a separate test set
+    sender_entries: Mapping[str, str] = {}  # the model's allow and block entries
 
     def with_test_set(self, locations: Sequence[str]) -> "Setup":
         """Adds a test set, which is read as the training set is. A location may start with `LABEL=`."""
@@ -55,7 +57,7 @@ def set_up(
 ) -> Setup:
     """Gives the named mail with the folder labels that the model remembers, or else the model's own mail.
 
-    Only in the second case do the model's settings, losses and corrections apply. The model is never changed.
+    Only in the second case do the model's settings, losses, corrections and entries apply.
     """
     path = model_path(model)
     if sources:
@@ -77,4 +79,5 @@ def set_up(
             losses or summary.losses,
             file.read(file.ledger.corrections),
             junk_statuses(file),
+            sender_entries=file.read(lambda: file.ledger.notes_in(NOTEBOOK)),
         )

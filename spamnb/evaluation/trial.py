@@ -83,21 +83,28 @@ class Trial:
     split: Split
     logits: Floats  # (test messages, classes): the model's, before any sender rule
     learned: Ints  # (test messages, classes): how many messages the model had learned by then
-    rules: NDArray[np.object_]  # (test messages,): the name of each one's sender rule, or None
+    rules: NDArray[np.object_]  # (test messages,): the rule by which each one's sender is trusted, or None
+    entries: NDArray[np.object_]  # (test messages,): the rule of each one's allow or block entry, or None
 
     @property
     def labels(self) -> Ints:
         return self.data.labels[self.split.test]
 
-    def decisions(self, losses: Floats) -> Decisions:
+    def decisions(self, losses: Floats, *, with_entries: bool = True) -> Decisions:
         """Gives the verdicts that `classify` would give with this loss matrix."""
-        rule_of = self.rules.item if any(self.rules) else None
-        return decide(self.logits, losses, self.data.settings, self.data.classes, self.learned, rule_of)
+        data, by_entry = self.data, np.flatnonzero(self.entries.astype(bool) & with_entries)
+        rules = self.rules.copy()
+        rules[by_entry] = self.entries[by_entry]
+        rule_of = rules.item if any(rules) else None
+        return decide(self.logits, losses, data.settings, data.classes, self.learned, rule_of, set(by_entry))
 
     @cached_property
     def final_logits(self) -> Floats:
-        """The logits after the sender rules, at the default cost, as (test messages, classes)."""
-        return self.decisions(loss_matrix(None, self.data.classes)).logits
+        """The logits after trust, at the default cost, as (test messages, classes).
+
+        Allow and block entries are left out, since the user may have made them for these very messages.
+        """
+        return self.decisions(loss_matrix(None, self.data.classes), with_entries=False).logits
 
     @property
     def scores(self) -> Floats:
@@ -107,7 +114,9 @@ class Trial:
     def among(self, kept: Bools) -> "Trial":
         """Gives the same trial with only the marked test messages."""
         split = self.split._replace(test=self.split.test[kept])
-        return Trial(self.data, split, self.logits[kept], self.learned[kept], self.rules[kept])
+        return Trial(
+            self.data, split, self.logits[kept], self.learned[kept], self.rules[kept], self.entries[kept]
+        )
 
     def models_of(self, rows: list[int]) -> Iterator[tuple[Model, Bags]]:
         """Trains anew, and yields the model that scored each of some rising rows, with the deciding view."""
@@ -131,7 +140,7 @@ def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Tria
         logits = model.train(split.train).logits(split.test)
         learned = np.tile(data.class_sizes(split.train), (len(split.test), 1))
     rules = data.sender_rules(np.arange(len(data)) if split.kind == "replay" else split.train, model.weights)
-    return Trial(data, split, _among_known(logits, learned), learned, rules[split.test])
+    return Trial(data, split, _among_known(logits, learned), learned, *rules[:, split.test])
 
 
 def _replayed(model: TrialModel, data: Dataset, intake: Intake) -> Floats:

@@ -68,6 +68,11 @@ def headline(figures: Figures) -> list[str]:
         sentences.append(
             f"Of the good mail, {new.total:,} came from new senders, and it junked {new.hits:,} of those."
         )
+    if figures.trial.data.sender_entries and any(changed := figures.changed_by_entries):
+        sentences.append(
+            f"Your allow and block entries put {plural(changed[0], 'verdict')} right and made "
+            f"{changed[1]:,} wrong. If you made them for these very messages, that flatters the figures."
+        )
     if guessed := figures.trial.data.guessed:
         in_junk = guessed + int(figures.trial.data.labels.sum())
         sentences.append(

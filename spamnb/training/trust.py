@@ -121,7 +121,11 @@ class Trust:
 
     def rule_for(self, sender: SenderInfo) -> VerdictRule | None:
         """Gives the first step that applies to a message from this sender, if any does."""
-        return self.entry_for(sender) or self._by_the_user(sender) or self._by_record(sender)
+        return self.entry_for(sender) or self.trust_for(sender)
+
+    def trust_for(self, sender: SenderInfo) -> VerdictRule | None:
+        """Steps 2 and 3: gives the rule by which a sender is trusted, whatever the entries say."""
+        return self._by_the_user(sender) or self._by_record(sender)
 
     def entry_for(self, sender: SenderInfo) -> VerdictRule | None:
         """Step 1: gives the rule of the allow or block entry that a sender matches."""
@@ -401,13 +405,13 @@ def _key_of(fact: SenderFact) -> tuple[object, ...]:
 class InMemoryTrust:
     """Holds in memory the facts about senders that a model file would record."""
 
-    def __init__(self) -> None:
+    def __init__(self, entries: Sequence[Mapping[str, str]] = ()) -> None:
         self._facts: defaultdict[bytes, dict[object, tuple[SenderFact, Outcome]]] = defaultdict(dict)
         self._favoured: set[bytes] = set()  # the addresses that were written to or rescued
         # Kept up to date, or a sender's thousandth message would cost a thousand times their first.
         self._tallies: dict[bytes, _HistoryTally] = {}
         self.trust = Trust(
-            lambda digest: list(self._facts.get(digest, {}).values()), self._favoured.__contains__
+            lambda digest: list(self._facts.get(digest, {}).values()), self._favoured.__contains__, entries
         )
         self.trust.history = self._history
 

@@ -42,6 +42,36 @@ def test_the_figures_are_those_of_train_and_classify(mailbox, tmp_path):
         assert row["spam_missed"] == outcomes.count((True, False))
 
 
+def test_verdicts_follow_allow_and_block_entries_as_classify_does_and_scores_do_not(tmp_path):
+    senders = [b"friend@example.org", b"pest@offers.example", b"someone@example.org"]
+    mail = [(label, raw.replace(senders[2], senders[n % 3])) for n, (label, raw) in enumerate(MAIL)]
+    early = "--model", tmp_path / "early.model"
+    spamnb("train", write(tmp_path / "all", mail))
+    spamnb("train", write(tmp_path / "early", mail[:160]), *early)
+
+    def classified():
+        rows = spamnb_json("classify", write(tmp_path / "late", mail[160:]), "--cost", 3, *early)
+        return [(row["source"].split("/")[-2], row["verdict"]) for row in rows]
+
+    (before,), without = spamnb_json("evaluate", "--cost", 3), classified()
+    for model in ((), early):
+        spamnb("allow", "friend@example.org", *model)
+        spamnb("block", "@offers.example", *model)
+    (after,), pairs = spamnb_json("evaluate", "--cost", 3), classified()
+    for label, row in after["confusion"].items():
+        assert row == {verdict: pairs.count((label, verdict)) for verdict in ("ham", "spam", "unsure")}
+    was, now = ([(label == "spam") == (said == "spam") for label, said in each] for each in (without, pairs))
+    changes = list(zip(was, now, strict=True))
+    assert after["entries"] == {
+        "put_right": changes.count((False, True)),
+        "made_wrong": changes.count((True, False)),
+    }
+    assert after["entries"]["made_wrong"] > 0 == before["entries"]["made_wrong"]
+    assert (after["auc"], after["limits"]) == (before["auc"], before["limits"])
+    for options in (["--split", "replay", "--report", tmp_path / "report.html"], ["--folds", 2]):
+        assert b"Your allow and block entries put" in spamnb("evaluate", *options).stdout
+
+
 def test_the_text_gives_dates_plain_words_and_intervals():
     text = spamnb("evaluate", SAMPLE / "maildir").stdout.decode()
     assert re.search(r"Trained on 120 messages, 2025-\d\d-\d\d to 2025-", text)

@@ -153,6 +153,25 @@ def test_a_correction_outranks_an_entry_and_an_entry_outranks_trust(mail):
     assert b"not an address" in spamnb("allow", "shop.example", *model, expect=2).stderr
 
 
+@pytest.mark.parametrize("post", ["", "List-Post: <mailto:users@project.example>\n"])
+def test_why_tells_a_lists_record_from_its_posters_as_classify_does(mail, post):
+    def why(sender):
+        about = spamnb_json("allow", "--why", sender, "--model", mail.model)[0]
+        return about["rule"] or "model", about["through_list"]
+
+    listed = signed("project.example") + f"List-Id: Users <users.project.example>\n{post}"
+    poster, direct = "bob@b.example", signed("b.example")
+    keep(mail, issues(1) + issues(2, poster, listed))
+    assert why(SHOP) == why("@shop.example") == why("list:users.project.example") == ("record", False)
+    assert why(poster) == (step(mail, offer(poster, direct)), True) == ("model", True)
+    assert why("list:other.example") == ("model", False)
+    keep(mail, [offer("eve@evil.example", listed + "X-Spam: Yes\n")], "Junk")
+    assert why("list:users.project.example")[0] == step(mail, offer(poster, listed)) == "model"
+    for entry in ("allow", "block"):
+        spamnb(entry, "list:users.project.example", "--model", mail.model)
+        assert why("list:Users.Project.example")[0] == step(mail, offer(poster, listed)) == entry
+
+
 def test_an_entry_is_for_its_user_alone(mail, tmp_path):
     mail.train()
     (tmp_path / "users").mkdir()
