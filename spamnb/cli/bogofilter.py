@@ -30,7 +30,11 @@ _PASSTHROUGH_SECONDS = 30
 _EXIT_CODES = {SPAM: 0, HAM: 1, UNSURE: 2}
 _EXIT_FAILURE = 3
 _UNSURE = SpamStatus(UNSURE, 0.5, 0.0)
-_HEADERS = HeaderFormat(lambda status: [_bogosity_field(status)], ["X-*Bogosity"])
+# The second field tells training that the verdict is ours, and so only a guess.
+_HEADERS = HeaderFormat(
+    lambda status: [_bogosity_field(status), f"X-Spamnb-Verdict: {status.verdict}"],
+    ["X-*Bogosity", "X-Spamnb-*Verdict"],
+)
 _PASSTHROUGH_FLAG = re.compile(r"--passthrough|-[^-dI]*p.*")  # what follows -d or -I is a path
 
 

@@ -68,6 +68,8 @@ def command(
         raise click.UsageError("--csv goes with neither --json nor --explain")
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(write_through=False)  # containers often unbuffer it, which costs a call a line
+        if as_csv:
+            sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # as tables are read
     totals: Counter[str] = Counter()
     with chosen.open() as model:
         classes = model.classes

@@ -111,6 +111,14 @@ def test_a_code_fence_around_a_table_is_no_row(tmp_path, content):
     assert fenced == plain and [row["source"] for row in fenced] == ["-:3", "-:4"]
 
 
+def test_csv_is_written_in_utf8_whatever_the_locale(tmp_path, monkeypatch):
+    spamnb("train", "--table", table(tmp_path / "t.csv", ROWS))
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    text = "text\ncafé привет".encode()
+    assert text[5:] in spamnb("classify", "--csv", "--table", "-", stdin=text, cwd=tmp_path).stdout
+
+
 def test_a_fifth_of_a_table_is_tested_wherever_its_spam_lies(tmp_path):
     rows = [("spam" if 40 < n < 180 and n % 2 else "ham", f"note {n}") for n in range(200)]
     given = "evaluate", "--table", table(tmp_path / "t.csv", rows), "--test-size"

@@ -61,6 +61,13 @@ def test_its_own_verdicts_teach_nothing(model):
     assert spamnb_json("tokens", "-", stdin=marked) == spamnb_json("tokens", "-", stdin=SPAM)
 
 
+def test_what_its_header_files_in_junk_is_a_guess_to_the_nightly_training(model, tmp_path):
+    before, junk = counts(), tmp_path / "Maildir/.Junk/cur"
+    junk.mkdir(parents=True)
+    (junk / "1:2,").write_bytes(bogofilter("-e", "-p", stdin=SPAM).stdout)
+    assert (spamnb_json("train", tmp_path / "Maildir")[0]["guessed"], counts()) == (1, before)
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

@@ -75,7 +75,8 @@ def test_passthrough_adds_the_same_line(programs, flags, message):
     theirs, ours = (outcome([*program, *flags.split()], message) for program in programs)
     assert ours[0] == theirs[0]
     assert message_from_bytes(ours[1])["X-Bogosity"] == message_from_bytes(theirs[1])["X-Bogosity"]
-    assert ours[1].split(b"\n", 1)[1] == message
+    verdict = b"spam" if message == SPAM else b"ham"
+    assert ours[1].split(b"\n", 1)[1] == b"X-Spamnb-Verdict: %b\n%b" % (verdict, message)
 
 
 def test_learning_from_nothing_succeeds_silently(programs, tmp_path):
