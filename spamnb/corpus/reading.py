@@ -30,7 +30,7 @@ from spamnb.message import (
     parse,
     parse_all,
 )
-from spamnb.message.own_verdict import own_verdict
+from spamnb.message.own_verdict import own_verdict, proven_verdict
 from spamnb.message.senders import SenderInfo, read_sender_info
 from spamnb.settings import SPAM, Settings
 
@@ -71,7 +71,8 @@ class Copy(NamedTuple):
     source: str
     subject: str
     sender: bytes  # the From field, not decoded
-    own_verdict: str | None  # what `filter` or `serve` wrote into it; read only for spam
+    own_verdict: str | None  # what `filter` or `serve` wrote into it; outside Junk, only if proven
+    is_swept: bool  # a sweep, with any model, put it in this folder
     further_views: tuple[bytes, ...]  # their bags, if it will be scored or is a correction
     # These three come last, since a Corpus stores them in ways of their own.
     sender_info: SenderInfo
@@ -208,7 +209,8 @@ def _copy_of(
         mail.source,
         message.subject[:MAX_SHOWN_LENGTH],
         _from_field(message),
-        own_verdict(outer) if mail.label == SPAM else None,
+        own_verdict(outer) if mail.label == SPAM else proven_verdict(outer),
+        mail.is_swept,
         tuple(bags[1:]),
         sender_info,
         text,

@@ -48,7 +48,15 @@ class Flags(IntFlag):
     KEPT = auto()  # answered or flagged
     JUNK = auto()
     NOT_JUNK = auto()
+    SWEPT = auto()  # a sweep moved it to Junk
+    UNDONE = auto()  # `sweep --undo` moved it back
+    WAS_IN_JUNK = auto()  # a sweep has seen it there
 
+
+# The keywords by which a sweep with any model tells spamnb's moves from the user's. MOVED is set before the
+# move, and $Junk joins it once the message is in Junk.
+MOVED, UNDONE, RESCUED = "spamnb-moved", "spamnb-undone", "spamnb-rescued"
+JUNK_KEYWORDS = ["$Junk", MOVED]
 
 _IMAP_FLAGS = {
     "\\answered": Flags.KEPT,
@@ -58,24 +66,33 @@ _IMAP_FLAGS = {
     "$notjunk": Flags.NOT_JUNK,
     "notjunk": Flags.NOT_JUNK,
     "nonjunk": Flags.NOT_JUNK,
+    MOVED: Flags.SWEPT,
+    UNDONE: Flags.UNDONE,
+    RESCUED: Flags.WAS_IN_JUNK,
 }
-SWEPT = "spamnb-moved"  # a sweep sets this keyword with $Junk, to show that the user did not set $Junk
-LABEL_KEYWORDS = {SWEPT, *(name for name in _IMAP_FLAGS if not name.startswith("\\"))}
+LABEL_KEYWORDS = {name for name in _IMAP_FLAGS if not name.startswith("\\")}
 
 _UNLABELLED_SOURCES = {"trash": LabelSource.TRASH, "sent": LabelSource.SENT}
 _JUNK_KEYWORDS = Flags.JUNK | Flags.NOT_JUNK
+_SWEEP_FLAGS = Flags.SWEPT | Flags.UNDONE | Flags.WAS_IN_JUNK
 _FILTER_RUN_LENGTH = 3
 
 
 def flags_of(imap_flags: Iterable[str]) -> Flags:
     """Converts the names of IMAP flags and keywords to Flags."""
     names = {name.lower() for name in imap_flags}
-    if SWEPT in names:
-        names.discard("$junk")
     flags = Flags.NONE if "\\seen" in names else Flags.UNREAD
+    if names >= {MOVED, "$junk"}:
+        names.remove("$junk")  # it is not the user's
+        flags |= Flags.WAS_IN_JUNK
     for name in names:
         flags |= _IMAP_FLAGS.get(name, Flags.NONE)
     return flags
+
+
+def was_put_by_sweep(flags: Flags, *, in_junk: bool) -> bool:
+    """Tells whether a sweep's keyword says that it moved a message into Junk, or back out of it."""
+    return (Flags.SWEPT if in_junk else Flags.UNDONE) in flags
 
 
 def flags_from(*, read: object, kept: object) -> Flags:
@@ -97,12 +114,13 @@ class FolderLabel(NamedTuple):
         """
         if self.label_source not in (LabelSource.READ, LabelSource.JUNK):
             return self
+        flags &= ~_SWEEP_FLAGS
         if users_keywords and flags & ~Flags.KEPT == Flags.NOT_JUNK:
             return FolderLabel(HAM, None, LabelSource.MARKED)
-        if self.label_source == LabelSource.JUNK:
-            return self
         if users_keywords and flags == Flags.JUNK:
             return FolderLabel(SPAM, None, LabelSource.MARKED)
+        if self.label_source == LabelSource.JUNK:
+            return self
         if flags & Flags.KEPT:
             return self._replace(label_source=LabelSource.FILED)
         # Having opened what a filter took for junk does not vouch for it.

@@ -9,13 +9,21 @@ from functools import cache, cached_property
 from spamnb.errors import UsageError
 from spamnb.mailboxes.formats import DELETED, layout, maildir
 from spamnb.mailboxes.formats.mail_file import MailFile, emlx_status
-from spamnb.mailboxes.labeller import INBOX, Flags, FolderLabel, Known, Labeller, LabelSource
+from spamnb.mailboxes.labeller import (
+    INBOX,
+    Flags,
+    FolderLabel,
+    Known,
+    Labeller,
+    LabelSource,
+    was_put_by_sweep,
+)
 from spamnb.mailboxes.mail import Mail, copy_key_of
 from spamnb.mailboxes.maildir_mailbox import file_copy_key, list_files
 from spamnb.mailboxes.strays import Strays
 from spamnb.mailboxes.tree import Directory, Inode, inode_of, regular_file, walk
 from spamnb.mailboxes.types import BOOKKEEPING, STDIN, FileLabel, Folder, NotMail, Source, Survey, cause_of
-from spamnb.settings import MAX_MESSAGE_BYTES
+from spamnb.settings import MAX_MESSAGE_BYTES, SPAM
 
 SINGLE_MESSAGES = "single messages"
 _WHOLE_ACCOUNTS = ("Maildir", "mail")  # the names of folders that hold all mail, and not what was filed
@@ -153,7 +161,8 @@ class LocalScan:
                     if inode_of(status) in self._named:
                         self._incomplete.add(path)
                         continue
-                    row, label_source = self._row(directory, mark, meanings.of_file(name, is_new=is_new))
+                    flags = meanings.of_file(name, is_new=is_new)
+                    row, label_source = self._row(directory, mark, flags)
                     row.messages += 1
                     size, mtime = status.st_size, status.st_mtime
                     key = file_copy_key(row.label, folder_path, unique, status)
@@ -170,6 +179,7 @@ class LocalScan:
                             key,
                             label_source=label_source,
                             is_read=maildir.SEEN_FLAG in letters,
+                            is_swept=was_put_by_sweep(flags, in_junk=row.label == SPAM),
                         )
 
     def _marks_in(self, folder: str) -> dict[str, str]:

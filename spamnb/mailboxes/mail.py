@@ -32,6 +32,7 @@ class Mail(NamedTuple):
     label_source: LabelSource = LabelSource.NAMED
     forwarded: bool = False  # what is attached to it is to be learned in its place
     is_read: bool = False  # its flags say that it was opened; a scan need tell this only in Trash
+    is_swept: bool = False  # its flags say that a sweep put it in this folder
 
     def read(self) -> bytes:
         """Gives the message's bytes, decompressed and without any mbox or emlx framing."""

@@ -76,8 +76,11 @@ class Mailbox(Protocol):
     def create_junk_folder(self) -> None:
         """Creates a folder named Junk."""
 
-    def move(self, folder: MailFolder, key: str, target: MailFolder) -> MoveOutcome:
-        """Moves a message in one step or, if the server cannot, only copies it."""
+    def move(self, folder: MailFolder, key: str, target: MailFolder, keyword: str) -> MoveOutcome:
+        """Moves a message in one step or, if the server cannot, only copies it.
+
+        It arrives with the keyword, one of a sweep's, so that nobody can see it there without.
+        """
 
     def remove(self, folder: MailFolder, keys: Sequence[str]) -> None:
         """Takes these messages, and no others, out of a folder. Some may have gone already."""

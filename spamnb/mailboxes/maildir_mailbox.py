@@ -33,7 +33,8 @@ _MAX_LISTINGS = 3
 _INBOX = MailFolder(INBOX, "inbox")
 _SUBDIRECTORIES = (*maildir.MESSAGE_DIRS, "tmp")
 # mbsync and offlineimap note a message's UID in its name. In another folder, that UID is another message's.
-_SYNC_FIELDS = re.compile(r",(?:U=[0-9]+|FMD5=[0-9a-f]+)")
+# What an earlier sweep noted there does not outlast a move either.
+_PASSING_FIELDS = re.compile(f",U=[0-9]+|,FMD5=[0-9a-f]+|{maildir.SWEEP_FIELD.pattern}")
 _HEADER_END = re.compile(rb"\n\r?\n")
 
 
@@ -103,7 +104,8 @@ class MaildirMailbox:
 
     def flags(self, folder: MailFolder) -> Mapping[str, Flags]:
         meanings = maildir.FlagLetters(self._paths[folder])
-        return {key: meanings[_flag_letters(path)] for key, path in self._files[folder].items()}
+        files = self._files[folder].items()
+        return {key: meanings.of_file(os.path.basename(path), is_new=True) for key, path in files}
 
     def read(self, folder: MailFolder, keys: Sequence[str]) -> Iterator[tuple[str, Mail | SpamnbError]]:
         for key in keys:
@@ -148,11 +150,11 @@ class MaildirMailbox:
                 os.makedirs(os.path.join(path, part), mode=0o700, exist_ok=True)
         self._paths = self._find_folders(self._labels)
 
-    def move(self, folder: MailFolder, key: str, target: MailFolder) -> MoveOutcome:
+    def move(self, folder: MailFolder, key: str, target: MailFolder, keyword: str) -> MoveOutcome:
         with _as_input_output_error():
             try:
                 maildir.following_renames(
-                    lambda path: self._rename(path, folder, target), self._files[folder][key]
+                    lambda path: self._rename(path, folder, target, keyword), self._files[folder][key]
                 )
             except FileNotFoundError:
                 return "gone"
@@ -202,12 +204,14 @@ class MaildirMailbox:
             data = data[: end.end()]
         return mail._replace(data=data)
 
-    def _rename(self, path: str, folder: MailFolder, target: MailFolder) -> None:
+    def _rename(self, path: str, folder: MailFolder, target: MailFolder, keyword: str) -> None:
         """Moves a file in one rename, so that a client which takes it meanwhile cannot duplicate it."""
         old_directory, old_name = os.path.split(path)
         directory = os.path.join(self._paths[target], os.path.basename(old_directory))
         os.makedirs(directory, mode=0o700, exist_ok=True)
-        name = _translate_keywords(_SYNC_FIELDS.sub("", old_name), self._paths[folder], self._paths[target])
+        flags = old_name.removeprefix(maildir.split_flags(old_name)[0])
+        name = f"{_key(old_name)},{keyword}{flags}"
+        name = _translate_keywords(name, self._paths[folder], self._paths[target])
         taken = self._files.setdefault(target, {})
         while _key(name) in taken or os.path.lexists(os.path.join(directory, name)):
             name = re.sub(r"(?=[,:;!]|\Z)", "_", name, count=1)
@@ -276,7 +280,7 @@ def _translate_keywords(name: str, source: str, target: str) -> str:
 
 def _key(name: str) -> str:
     """Gives the part of a file's name that stays when its flags change and when it is first synchronised."""
-    return _SYNC_FIELDS.sub("", maildir.split_flags(name)[0])
+    return _PASSING_FIELDS.sub("", maildir.split_flags(name)[0])
 
 
 def _flag_letters(path: str) -> str:

@@ -7,20 +7,29 @@ from spamnb.settings import HAM, SPAM, UNSURE
 
 _VERDICT = b"x-spamnb-verdict"
 # In a Received field, the address of a machine that is neither this one nor on a private network.
+# Most servers put it in square brackets, but Exchange and qmail in round ones.
 _OUTSIDE_HOST = (
-    rb"(?i)\[(?:ipv6:)?+(?!127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|::1\]|f[cd])[\da-f.:]+\]"
+    rb"(?i)[\[(](?:ipv6:)?+(?!127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|::1[\])]|f[cd])"
+    rb"(?:(?:\d++\.){3}\d++|(?:[\da-f]*+:){2}[\da-f.:]++)[\])]"
 )
 
 
 def own_verdict(message: Message) -> str | None:
     """Gives spamnb's verdict from a message's header, or None if it has none or the sender wrote it.
 
-    The verdict is put at the top, so one that lies below a hop from outside came with the message.
     A milter passes on only X-Spam-Status, and puts it at the bottom, where its place proves nothing.
     """
     if _VERDICT not in message.first:
         return SPAM if b"tests=SPAMNB_SPAM" in message.first.get(b"x-spam-status", b"") else None
-    for name, value in message.fields:
+    return proven_verdict(message)
+
+
+def proven_verdict(message: Message) -> str | None:
+    """Gives spamnb's verdict from a message's header only if the sender cannot have written it.
+
+    The verdict is put at the top, so one that lies below a hop from outside came with the message.
+    """
+    for name, value in message.fields if _VERDICT in message.first else ():
         if name == _VERDICT:
             verdict = value.strip().decode("latin-1")
             return verdict if verdict in (HAM, SPAM, UNSURE) else None

@@ -13,7 +13,7 @@ DAMAGED = "the model's record of earlier sweeps is damaged"
 
 # moving:    a sweep has begun to move it to Junk. This is saved before the move's first command.
 # moved:     a sweep put it in Junk.
-# marked:    `filter` or `serve` called it spam, and it was delivered to Junk.
+# marked:    `filter` or `serve` called it spam, and it was delivered to Junk; or another model swept it.
 # confirmed: spamnb put it in Junk, and the user agreed.
 # found:     somebody else put it in Junk.
 # rescuing:  `review --rescue` has begun to move it to the inbox.

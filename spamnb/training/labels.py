@@ -12,6 +12,7 @@ resolve_label() labels a message from all of its copies. The first step that app
    deleted, it is unlearned, as it may have been spam. So is one in Sent. Otherwise it keeps its label.
 4. It was in Junk, and is now in the inbox. That is a rescue, unless it was merely sent again.
 5. The copy with the strongest LabelSource gives the label. If that changes the label, the user has moved it.
+   So too if it is ham that we called spam on delivery, and is_dragged_back() finds that it was in Junk first.
 
 Before these, a message inside a filter's report is ignored if it could be a forgery. And without_guesses()
 takes the label off each copy that spamnb itself put in Junk, or one mistake would teach the next.
@@ -19,8 +20,8 @@ takes the label off each copy that spamnb itself put in Junk, or one mistake wou
 resolve_move() is for `sweep` and `moved`, which see one message turn up in a folder. It says whether that is
 a correction (step 1), only a copy in Junk (step 5), or nothing:
 
-a. A move by a sweep, or by spamnb's verdict on delivery, is our own guess, and teaches nothing. Nor does one
-   into Trash, Sent or Drafts.
+a. A move by any sweep, or by spamnb's verdict on delivery, is our own guess, and teaches nothing. Nor does
+   one into Trash, Sent or Drafts.
 b. A message that is first met in Junk may have been put there by a filter, and many filters leave no mark.
    It is spam, as anything in Junk is, but no correction, so it ends no trust in its sender.
 c. A move into Junk by the user, or of a message that was met in another folder, is a correction to spam.
@@ -36,6 +37,7 @@ from spamnb.results import Learned
 from spamnb.settings import HAM, SPAM, LabelConfidence
 from spamnb.store.schema import OVERRULED, CorrectionRecord, LedgerEntry, unpack_copy_records
 from spamnb.training.junk_records import SWEPT_STATUSES, JunkStatus
+from spamnb.training.spam_verdicts import Neighbours
 
 if TYPE_CHECKING:
     from spamnb.corpus.reading import Copy
@@ -46,6 +48,8 @@ FEW_NAMED = 10
 RECENT_SECONDS = 7 * 86_400
 # A copy that a server stamped this much later is another delivery, and not the same one moved.
 _RESEND_SECONDS = 600
+# Unread mail counts as dragged back only if Junk got this many of our verdicts for each that it did not.
+_MIN_FILING_ODDS = 4
 
 # Any other label source gives LabelConfidence.FILED.
 _CONFIDENCE: dict[int, LabelConfidence] = {
@@ -113,15 +117,52 @@ def without_guesses(
             return False
         if status := next(filter(None, map(statuses.get, (copy.identity, *copy.former_identities))), None):
             return status in SWEPT_STATUSES
-        was_learned = bool(entry and entry.label and not _is_sent_again(copy, entry.arrival))
-        return is_guessed_on_delivery(copy.own_verdict, was_learned=was_learned)
+        known = entry if entry and entry.label and not _is_sent_again(copy, entry.arrival) else None
+        return is_junked_by_spamnb(
+            copy.own_verdict,
+            is_swept=copy.is_swept,
+            was_outside_junk=bool(known),
+            was_rescued=bool(known and known.confidence >= LabelConfidence.MOVED),
+        )
 
     return [copy._replace(label=None) if is_ours(copy) else copy for copy in copies]
 
 
-def is_guessed_on_delivery(own_verdict: str | None, *, was_learned: bool) -> bool:
-    """Tells whether a message in Junk was filed there by our verdict. One learned elsewhere was dragged."""
-    return own_verdict == SPAM and not was_learned
+def is_junked_by_spamnb(
+    own_verdict: str | None, *, is_swept: bool, was_outside_junk: bool, was_rescued: bool
+) -> bool:
+    """Tells from what a message in Junk carries whether a sweep or our verdict on delivery put it there.
+
+    A verdict files mail at once, or never. A sweep's keyword may be left over from before a rescue.
+    """
+    return (is_swept and not was_rescued) or (own_verdict == SPAM and not was_outside_junk)
+
+
+def shows_filing(copy_is_filed: bool, is_open_list: bool) -> bool:
+    """Tells whether the place of mail that we called spam says anything of the rule that files our verdicts.
+
+    People sort a mailing list into its folder before that rule runs, spam and all.
+    """
+    return not (copy_is_filed and is_open_list)
+
+
+def may_be_dragged_back(neighbours: Neighbours | None) -> bool:
+    """Tells whether a message that we called spam, but that lies outside Junk, may have been there first."""
+    return bool(neighbours and neighbours.in_junk >= neighbours.elsewhere)
+
+
+def is_dragged_back(neighbours: Neighbours | None, *, is_kept: bool) -> bool:
+    """Tells whether the user has overruled our verdict of spam on a message that lies outside Junk.
+
+    Somebody without a filing rule may drag such mail to Junk by hand. So one that has not been read or filed
+    counts only if it was passed over: mail from both before and after it is in Junk.
+    """
+    if not neighbours:
+        return False
+    if is_kept:
+        return neighbours.in_junk > neighbours.elsewhere
+    is_passed_over = bool(neighbours.in_junk_before and neighbours.in_junk_after)
+    return is_passed_over and neighbours.in_junk >= _MIN_FILING_ODDS * neighbours.elsewhere
 
 
 def is_guess(copy: "Copy") -> bool:
@@ -141,10 +182,12 @@ def resolve_label(
     history: MessageHistory | None = None,
     *,
     few_named: bool = False,
+    neighbours: Neighbours | None = None,
 ) -> LabelDecision:
     """Labels a message from the copies just read, its stored correction and its history, by steps 1 to 5.
 
     `few_named` says that the user named only a few single messages, as people do to correct mistakes.
+    `neighbours` is given for a message that spamnb called spam on delivery.
     """
     votes: list[_Vote] = []
     named: set[str] = set()
@@ -168,6 +211,10 @@ def resolve_label(
         return _new_correction(named, votes, by_folders, history, few_named)
     if correction:
         return _stored_correction(correction, genuine, votes, by_folders, history)
+    if neighbours and by_folders.label == HAM and _is_outside_junk(copies, votes, history):
+        is_kept = by_folders.confidence > LabelConfidence.UNREAD
+        if is_dragged_back(neighbours, is_kept=is_kept):
+            return by_folders._replace(confidence=max(by_folders.confidence, LabelConfidence.MOVED))
     return by_folders
 
 
@@ -179,7 +226,7 @@ def resolve_move(move: Move) -> MoveLabel | None:
     if move.destination == "junk":
         if move.mover == "user":
             return MoveLabel(SPAM)
-        if is_learned_spam:
+        if move.learned and is_learned_spam and (move.learned.corrected or not move.was_outside_junk):
             return None
         # A filter files mail on delivery, so one that is known from another folder was dragged here.
         return MoveLabel(SPAM, is_correction=bool(move.learned) or move.was_outside_junk)
@@ -233,7 +280,7 @@ def _resolve_folders(
     """Steps 3 to 5: labels a message by where its copies are now, and by the label that it had before."""
     strongest, label, disputed = _count_votes(votes)
     confidence: int = _CONFIDENCE.get(strongest, LabelConfidence.FILED)
-    if label == SPAM and any(map(_was_delivered_to_inbox, copies)):
+    if label == SPAM and (any(map(_was_delivered_to_inbox, copies)) or _came_from_trash(copies, history)):
         confidence = LabelConfidence.MOVED
     if (
         history
@@ -286,6 +333,21 @@ def _count_votes(votes: list[_Vote]) -> tuple[int, str | None, bool]:
 def _was_delivered_to_inbox(copy: "Copy") -> bool:
     """Tells whether every filter let a copy through, so that only the user can have put it in Junk."""
     return copy.own_verdict not in (None, SPAM) and not copy.sender_info.was_filtered
+
+
+def _came_from_trash(copies: "Sequence[Copy]", history: MessageHistory | None) -> bool:
+    """Tells whether a delivery that was last found in Trash has left it, which no filter makes it do."""
+    if not history or history.entry.label or history.label_sources:
+        return False
+    sources = {record.label_source for record in unpack_copy_records(history.entry.copy_records)}
+    is_same = any(not _is_sent_again(copy, history.entry.arrival) for copy in copies)
+    return sources == {LabelSource.TRASH} and is_same
+
+
+def _is_outside_junk(copies: "Sequence[Copy]", votes: list[_Vote], history: MessageHistory | None) -> bool:
+    """Tells whether a message has a labelled copy and none in Junk, and no undo has brought that about."""
+    is_there = any(label for _, label in votes) or bool(history and history.is_elsewhere)
+    return is_there and not any(is_guess(copy) or copy.is_swept for copy in copies)
 
 
 def _is_rescued(copies: "Sequence[Copy]", arrival: float) -> bool:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from spamnb.corpus.reading import Copy, make_copies
 from spamnb.errors import TemporaryError, UsageError
-from spamnb.mailboxes import Mail
+from spamnb.mailboxes import LabelSource, Mail
 from spamnb.message import Message
-from spamnb.settings import SPAM, SPAM_CLASSES, Settings, check_label
+from spamnb.settings import HAM, SPAM, SPAM_CLASSES, Settings, check_label
 from spamnb.store.model_file import ModelFile
 from spamnb.store.schema import (
     OVERRULED,
@@ -21,19 +21,22 @@ from spamnb.store.schema import (
 )
 from spamnb.training import TrainingReport
 from spamnb.training.corrections import with_description
-from spamnb.training.junk_records import JunkStatus, junk_statuses
+from spamnb.training.junk_records import SWEPT_STATUSES, JunkStatus, junk_statuses
 from spamnb.training.labels import (
     FEW_NAMED,
     RECENT_SECONDS,
     WITHOUT_LABEL,
     LabelDecision,
     MessageHistory,
+    is_dragged_back,
     is_guess,
     resolve_label,
+    shows_filing,
     was_guess,
     without_guesses,
 )
 from spamnb.training.seen import SeenIndex
+from spamnb.training.spam_verdicts import SpamVerdicts
 from spamnb.training.trust import facts_from, record_facts
 from spamnb.training.updating import Changes, TrainingExample, update
 
@@ -55,6 +58,7 @@ class Reconciler:
         self._ledger, self._seen_index = file.ledger, seen_index or SeenIndex()
         self._pending = set(self._seen_index.changed)  # messages to look at even if no copy of them is read
         self._recent_since: float | None = None
+        self._verdicts = SpamVerdicts(file) if seen_index else None  # only a run sees where mail lies
 
     def learn(
         self,
@@ -74,6 +78,8 @@ class Reconciler:
         found = {copies[0].identity: copies for copies in messages}
         self._pending -= found.keys()
         few_named = 0 < len(found) < FEW_NAMED and all(copies[0].is_correction for copies in messages)
+        if self._verdicts:
+            self._note_verdicts(self._verdicts, found)
         if is_last:
             found |= {identity: [] for identity in sorted(self._pending)}
             self._pending.clear()
@@ -82,6 +88,8 @@ class Reconciler:
             if summary.settings != self._settings:
                 raise TemporaryError(f"the model {self._file.path} got other settings meanwhile; try again")
             changes, confidence_changed = self._find_changes(summary, found, few_named)
+            if self._verdicts:
+                self._verdicts.save()
             if amend:
                 amend(changes)
             check_labels(summary, {each.entry.label for each in changes.examples if each.entry.label})
@@ -91,6 +99,22 @@ class Reconciler:
                 update(self._file, summary, changes, refit=refit, to_come=to_come)
             elif changes.ledger_only:
                 self._ledger.put(changes.ledger_only)
+
+    def _note_verdicts(self, verdicts: SpamVerdicts, found: dict[bytes, list[Copy]]) -> None:
+        """Records where the mail lies that we called spam, and has that looked at which may be a rescue."""
+        called_spam = {key: copies for key, copies in found.items() if copies[0].own_verdict == SPAM}
+        corrections = self._file.read(lambda: self._ledger.corrections(list(called_spam)))
+        for identity, copies in called_spam.items():
+            copy = max(copies, key=lambda each: each.label == SPAM)
+            is_filed = copy.label_source == LabelSource.FILED
+            if copy.is_correction or identity in corrections or copy.label not in (HAM, SPAM):
+                continue
+            if shows_filing(is_filed, copy.sender_info.is_open_list):
+                is_swept = copy.is_swept or self._junk_statuses.get(identity) in SWEPT_STATUSES
+                verdicts.add(identity, copy.arrival, in_junk=copy.label == SPAM and not is_swept)
+        for identity in set(verdicts.found_outside_junk()) - found.keys():
+            if is_dragged_back(verdicts.neighbours(identity), is_kept=True):
+                self._pending.add(identity)
 
     def _find_changes(
         self, summary: Summary, found: dict[bytes, list[Copy]], few_named: bool
@@ -115,7 +139,8 @@ class Reconciler:
             if any(copy.label == SPAM and not copy.is_correction for copy in copies):
                 copies = without_guesses(copies, self._junk_statuses, old)
             history, listed, elsewhere = self._history(old, copies) if old else (None, [], [])
-            decision = resolve_label(copies, correction, history, few_named=few_named)
+            neighbours = self._verdicts.neighbours(identity) if self._verdicts else None
+            decision = resolve_label(copies, correction, history, few_named=few_named, neighbours=neighbours)
             if (kept := decision.correction) and copies and kept.arrival is None:
                 kept = with_description(kept, copies[0])
             if kept != correction:
@@ -147,13 +172,14 @@ class Reconciler:
         assert self._recent_since is not None
         listed, elsewhere, folders_left = self._seen_index.copy_records_of(entry)
         folders_now = {self._seen_index.folder_id(copy.folder) for copy in copies}
+        is_swept = any(copy.is_swept for copy in copies)
         history = MessageHistory(
             entry,
             [record.label_source for record in listed],
             is_elsewhere=bool(elsewhere),
             is_recent=entry.arrival > self._recent_since,
             has_stayed=bool(folders_left) and folders_left == folders_now,
-            is_undone=was_guess(entry) and self._junk_statuses.get(entry.identity) == "undoing",
+            is_undone=was_guess(entry) and (is_swept or self._junk_statuses.get(entry.identity) == "undoing"),
         )
         return history, listed, elsewhere
 

@@ -374,7 +374,8 @@ def record_facts(
         former = stored.about(list({key[0] for key in again}))
         stored.remove([fact for fact in former if not fact.identity and fact[:2] + fact[3:4] in again])
     if facts and summary.filters_spam:
-        stored.add({_key_of(fact): _dated(file, fact) for fact in facts}.values())
+        history = Trust.stored_in(file).history
+        stored.add({_key_of(fact): _dated(file, fact, history) for fact in facts}.values())
         file.save_summary(summary)  # so that open filters notice
 
 
@@ -388,12 +389,15 @@ def withdraw_facts(file: ModelFile, identities: Sequence[bytes]) -> set[bytes]:
     return {fact.identity for fact in facts}
 
 
-def _dated(file: ModelFile, fact: SenderFact) -> SenderFact:
-    """Dates a new junking after all that the user has written to the sender, however old the message is."""
-    if fact.role != Role.MARKED or not (written := file.correspondents.find(fact.digest, Role.WRITTEN_TO)):
+def _dated(file: ModelFile, fact: SenderFact, history: Callable[[bytes], SenderHistory]) -> SenderFact:
+    """Dates a new junking after all that has earned the sender trust, however old the message is."""
+    if fact.role != Role.MARKED:
+        return fact
+    earned_at = max(history(fact.digest).written_at, history(fact.digest).rescued_at)
+    if earned_at == -math.inf:
         return fact
     known = [it for it in file.correspondents.find(fact.digest, fact.role) if it.identity == fact.identity]
-    return fact._replace(moment=max(it.moment for it in (fact, *(known or written))))
+    return fact._replace(moment=max(fact.moment, known[0].moment if known else earned_at))
 
 
 def _key_of(fact: SenderFact) -> tuple[object, ...]:

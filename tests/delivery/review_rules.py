@@ -86,3 +86,12 @@ class ReviewRules:
         spamnb("sweep", *account.arguments, "--undo")
         account.drag("prize", "INBOX", "Junk")
         assert account.sweep() == ["spam"]
+
+    def test_junking_a_rescued_message_before_any_training_ends_the_trust(self, account):
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(MARK + junk_mail("doubt"), "Junk")
+        spamnb("review", *account.arguments, "--rescue", listed(account)["doubt"])
+        assert account.trusts("doubt@doubt.example")
+        account.drag("doubt", "INBOX", "Junk")
+        account.train()
+        assert account.label_of(junk_mail("doubt")) == "spam" and not account.trusts("doubt@doubt.example")

@@ -3,14 +3,29 @@
 import pytest
 
 from tests.delivery.sweep_support import ham, sent_again, spam
+from tests.support import spamnb, spamnb_json
 from tests.training.accounts import letter, sent
 
 BROKER = "offers@broker.example"
 
 
-def offer(name, sender=BROKER):
+def offer(name, sender=BROKER, day=0):
     """By its text, this is spam."""
-    return letter(f"{name}=", "spam", sender=sender)
+    return letter(f"{name}=", "spam", sender=sender, day=day)
+
+
+def called_spam(name, day=0):
+    """As `filter` passes it on, from a sender of that name."""
+    return b"X-Spamnb-Verdict: spam\n" + offer(name, f"{name}@{name}.example", day)
+
+
+def run(account, commands):
+    """Runs commands such as "train+sweep". A sweep moves whatever it may."""
+    for command in commands.split("+"):
+        account.train() if command == "train" else account.sweep(cost=1e-300)
+
+
+in_each_order = pytest.mark.parametrize("commands", ["sweep", "train", "train+sweep", "sweep+train"])
 
 
 class SweepRules:
@@ -191,18 +206,147 @@ class SweepRules:
         account.deliver(sent_again(spam("prize")))
         assert account.sweep() == ["moved"]
 
-    def test_an_unread_message_that_turns_up_long_after_it_left_junk_is_left_and_teaches_nothing(
-        self, account
-    ):
-        for name in ("unread", "opened"):
-            account.deliver(spam(name))
-            account.sweep()
-            account.expunge(name, "Junk")
+    @pytest.mark.parametrize("read", [False, True])
+    def test_a_message_that_comes_back_by_way_of_trash_is_rescued(self, account, read):
         account.sweep()
-        account.deliver(spam("unread"))
-        account.deliver(spam("opened"), read=True)
-        assert account.sweep() == ["note", "ham"]
-        assert (account.names("INBOX"), account.label_of(spam("unread"))) == (["opened", "unread"], None)
+        account.deliver(offer("wanted"), read=read)
+        run(account, "sweep")
+        account.drag("wanted", "Junk", "Trash")
+        account.sweep()
+        account.drag("wanted", "Trash", "INBOX")
+        assert account.sweep(cost=1e-300) == ["ham"]
+        assert account.names("INBOX") == ["wanted"] and account.trusts(BROKER)
+
+    def test_an_unread_message_that_no_server_stamped_may_have_been_sent_again_and_is_left(self, account):
+        unstamped = offer("prize").partition(b"\n")[2]
+        account.deliver(unstamped)
+        run(account, "sweep")
+        account.expunge("prize", "Junk")
+        account.sweep()
+        account.deliver(unstamped)
+        assert account.sweep(cost=1e-300) == ["note"]
+        assert (account.names("INBOX"), account.label_of(unstamped)) == (["prize"], None)
+
+    @in_each_order
+    def test_another_models_move_is_only_a_guess(self, account, commands):
+        other = account.with_another_model()
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(offer("prize"))
+        other.sweep(cost=1e300)
+        other.train()
+        run(account, "sweep")
+        account.deliver(sent(BROKER), "Sent", read=True)
+        run(other, commands)
+        assert other.label_of(offer("prize")) != "spam" and other.trusts(BROKER)
+        assert spamnb_json("sweep", *other.arguments, "--undo", "--since", "1d") == []
+
+    @in_each_order
+    def test_another_models_undo_is_no_rescue(self, account, commands):
+        other = account.with_another_model()
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(offer("prize"))
+        run(account, "sweep")
+        run(other, "sweep+train")
+        assert len(spamnb_json("review", *other.arguments)) == 1
+        spamnb("sweep", *account.arguments, "--undo")
+        run(other, commands)
+        assert not other.trusts(BROKER)
+        assert account.names("Junk") == (["prize"] if "sweep" in commands else [])
+
+    def test_a_rescue_holds_for_a_model_that_never_saw_the_message_in_junk(self, account):
+        other = account.with_another_model()
+        other.sweep()
+        account.deliver(offer("wanted"))
+        run(account, "sweep")
+        [row] = spamnb_json("review", *account.arguments)
+        spamnb("review", *account.arguments, "--rescue", row["id"])
+        assert other.sweep(cost=1e-300) == ["ham"] and other.trusts(BROKER)
+
+    @in_each_order
+    @pytest.mark.parametrize(("folder", "read"), [("INBOX", True), ("INBOX", False), ("Archive", True)])
+    def test_what_is_dragged_back_before_spamnb_saw_it_in_junk_is_rescued(
+        self, account, commands, folder, read
+    ):
+        account.deliver(ham("lunch"), read=True)
+        for day, name in enumerate(["before", "wanted", "after"]):
+            account.deliver(called_spam(name, day), "Junk", read=read)
+        account.drag("wanted", "Junk", folder)
+        run(account, commands)
+        assert account.names("Junk") == ["after", "before"]
+        assert account.trusts("wanted@wanted.example") and not account.trusts("after@after.example")
+
+    @pytest.mark.parametrize("commands", ["sweep", "sweep+train"])
+    def test_the_latest_to_be_dragged_back_unread_stays_and_is_trusted_once_more_is_junked(
+        self, account, commands
+    ):
+        account.deliver(called_spam("before"), "Junk")
+        account.deliver(called_spam("wanted", 1))
+        run(account, commands)
+        assert account.names("INBOX") == ["wanted"] and not account.trusts("wanted@wanted.example")
+        account.deliver(called_spam("after", 2), "Junk")
+        account.train()
+        assert account.trusts("wanted@wanted.example")
+
+    @in_each_order
+    def test_without_a_filing_rule_our_verdict_in_the_inbox_is_no_rescue(self, account, commands):
+        account.deliver(called_spam("dragged", -1), "Junk")
+        for day, name in enumerate(["one", "two", "three"]):
+            account.deliver(called_spam(name, day))
+        account.deliver(called_spam("opened", 3), read=True)
+        run(account, commands)
+        assert not any(account.trusts(f"{name}@{name}.example") for name in ("one", "three", "opened"))
+        assert len(account.names("INBOX")) == (1 if "sweep" in commands else 4)
+
+    @pytest.mark.parametrize(
+        "forged",
+        [
+            b"Received: from forger ([203.0.113.9]) by mx\nX-Spamnb-Verdict: spam\n",
+            b"X-Spam-Status: Yes, score=9.0 required=5.0 tests=SPAMNB_SPAM\n",
+        ],
+    )
+    def test_a_forged_verdict_earns_neither_trust_nor_a_stay(self, account, forged):
+        for day in (-1, 1):
+            account.deliver(called_spam(f"day{day + 1}", day), "Junk")
+        account.deliver(forged + offer("opened"), read=True)
+        account.deliver(forged + offer("unread"))
+        run(account, "train+sweep")
+        assert account.names("INBOX") == ["opened"] and not account.trusts(BROKER)
+
+    @pytest.mark.parametrize("commands", ["sweep", "train+sweep"])
+    @pytest.mark.parametrize("known_by", ["sweep", "train", "our verdict", "train, in Trash"])
+    def test_one_junking_that_is_surely_the_users_ends_trust(self, account, known_by, commands):
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(sent(BROKER), "Sent", read=True)
+        run(account, "train+sweep")
+        folder = "Trash" if "Trash" in known_by else "INBOX"
+        verdict = b"X-Spamnb-Verdict: ham\n" if known_by == "our verdict" else b""
+        account.deliver(verdict + offer("unwanted"), folder)
+        if not verdict:
+            run(account, known_by[:5])
+        assert account.trusts(BROKER)
+        account.drag("unwanted", folder, "Junk")
+        run(account, commands)
+        assert not account.trusts(BROKER)
+        spamnb("train", *account.arguments, "--rebuild")
+        assert not account.trusts(BROKER)
+
+    def test_our_verdict_does_not_hide_a_drag_of_mail_that_a_sweep_left_in_the_inbox(self, account):
+        account.deliver(called_spam("opened"), read=True)
+        account.sweep()
+        account.drag("opened", "INBOX", "Junk")
+        assert account.sweep() == ["spam"]
+
+    @pytest.mark.parametrize("commands", ["sweep", "train"])
+    def test_junking_an_older_message_ends_the_trust_of_a_rescue(self, account, commands):
+        account.deliver(ham("lunch"), read=True)
+        account.deliver(offer("older"))
+        account.deliver(offer("newer", day=3), "Junk")
+        account.correct(offer("newer", day=3), "ham")
+        run(account, "train+sweep")
+        assert account.trusts(BROKER)
+        account.drag("older", "INBOX", "Junk")
+        run(account, commands)
+        assert not account.trusts(BROKER)
 
     def test_a_second_copy_through_an_alias_is_no_rescue(self, account):
         for address in (b"me", b"alias"):

@@ -1,5 +1,6 @@
 """A Maildir account for sweeps, and what the IMAP one shares with it. Messages are known by name."""
 
+import copy
 import itertools
 import re
 import tempfile
@@ -13,6 +14,7 @@ from spamnb.mailboxes.imap import Login
 from spamnb.mailboxes.mailbox import open_mailbox
 from spamnb.message import identity, parse
 from tests.support import SAMPLE, spamnb
+from tests.training.accounts import letter
 
 _serial = itertools.count(1)
 
@@ -61,9 +63,9 @@ class WatchedMailbox:
             self._was_read.append((folder.name, mail))
             yield key, mail
 
-    def move(self, folder, key, target):
+    def move(self, *arguments):
         self._before_move()
-        return self._mailbox.move(folder, key, target)
+        return self._mailbox.move(*arguments)
 
 
 class Account:
@@ -100,6 +102,18 @@ class Account:
         """A keyword gives a folder a label, as in spam="Rubbish"."""
         named = [part for label, folder in labels.items() for part in (f"--{label}", self.address(folder))]
         spamnb("train", *self.arguments, *named)
+
+    def with_another_model(self):
+        """The same account, as a second machine has it."""
+        other = copy.copy(self)
+        other.model = self.model.with_name("other.model")
+        other.model.write_bytes(_sample_model())
+        return other
+
+    def trusts(self, sender):
+        """Whether spam by its text would be spared for coming from this sender."""
+        with Filter.open(self.model) as model:
+            return model.classify(letter("next", "spam", sender=sender), check_sender=True).is_trusted
 
     def address(self, folder):
         return f"{self.location}/{folder}"

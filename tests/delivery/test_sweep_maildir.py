@@ -35,9 +35,10 @@ class TestMaildir(SweepRules):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("new/1700000000.1_2.host,U=17:2,", "new/1700000000.1_2.host:2,"),
-        (f"cur/1700000000_0.9.host,U=17,FMD5={'7e' * 16}:2,F", "cur/1700000000_0.9.host:2,F"),
-        ("cur/1700000000.M1P2.host,S=500,W=520:2,", "cur/1700000000.M1P2.host,S=500,W=520:2,"),
+        ("new/1700000000.1_2.host,U=17:2,", "new/1700000000.1_2.host,spamnb-moved:2,"),
+        (f"cur/1700000000_0.9.host,U=17,FMD5={'7e' * 16}:2,F", "cur/1700000000_0.9.host,spamnb-moved:2,F"),
+        ("cur/1700000000.M1P2.host,S=500,W=520:2,", "cur/1700000000.M1P2.host,S=500,W=520,spamnb-moved:2,"),
+        ("new/1700000000.host,spamnb-undone", "new/1700000000.host,spamnb-moved"),
     ],
 )
 def test_a_moved_file_keeps_its_content_and_flags_and_loses_its_uid(make_account, before, after):
@@ -54,7 +55,7 @@ def test_a_name_that_junk_already_uses_is_not_used_again(account, taken):
     (account.path("INBOX") / "new/1700000000.host,U=9").write_bytes(spam("later"))
     account.sweep()
     assert account.names("Junk") == ["earlier", "later"]
-    assert account.path("Junk").joinpath("new/1700000000.host_").exists()
+    assert account.path("Junk").joinpath("new/1700000000.host_,spamnb-moved").exists()
 
 
 def test_a_file_that_is_moved_back_under_its_own_name_is_a_rescue(account):
@@ -156,7 +157,7 @@ def test_a_moved_file_gets_junks_letters_for_its_keywords(account):
     (account.path("Junk") / "dovecot-keywords").write_text("0 $NotJunk\n1 other\n2 $Forwarded\n")
     (account.path("INBOX") / "cur/1700000000.host:2,Pabz").write_bytes(spam("prize"))
     account.sweep()
-    assert [file.name for file in account.files("Junk")] == ["1700000000.host:2,Pc"]
+    assert [file.name for file in account.files("Junk")] == ["1700000000.host,spamnb-moved:2,Pc"]
 
 
 def test_mail_that_is_marked_as_not_junk_stays(account):

@@ -90,7 +90,7 @@ def test_a_rescue_takes_off_the_junk_keywords_and_not_junk_stops_a_move(account)
     with account.opened() as client:
         client.append("INBOX", spam("wanted"), ["$NotJunk"])
     assert account.sweep() == ["ham"]
-    assert account.flags("INBOX") == [("rescued", set()), ("wanted", {b"$NotJunk"})]
+    assert account.flags("INBOX") == [("rescued", {b"spamnb-rescued"}), ("wanted", {b"$NotJunk"})]
 
 
 def test_a_sweep_with_nothing_new_fetches_nothing(server, account):

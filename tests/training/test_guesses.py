@@ -1,11 +1,16 @@
 """Mail that spamnb itself put in Junk teaches nothing."""
 
+import shutil
+
 import pytest
 
+from spamnb import Filter
 from spamnb.message import parse
 from spamnb.message.own_verdict import own_verdict
+from tests.delivery.sweep_rules import BROKER, called_spam, offer, run
 from tests.delivery.sweep_support import MaildirAccount, ham, spam
 from tests.support import spamnb, spamnb_json
+from tests.training.accounts import sent
 
 MARK = b"X-Spamnb-Verdict: spam\n"
 
@@ -42,6 +47,9 @@ def junked(account, request):
         (b"Received: from mx ([IPv6:::1]) by store\nReceived: from a ([10.0.0.2]) by mx\n" + MARK, "spam"),
         (b"Received: from forger ([203.0.113.9]) by mx\n" + MARK, None),
         (b"Received: from forger ([IPv6:2001:db8::1]) by mx\n" + MARK, None),
+        (b"Received: from forger.example (203.0.113.9) by mx (10.0.0.2)\n" + MARK, None),
+        (b"Received: from forger.example (2001:db8::1) by mx\n" + MARK, None),
+        (b"Received: from localhost (127.0.0.1) by store (8.15.2) (::1); 10:00:00\n" + MARK, "spam"),
         (b"X-Spam-Status: Yes, score=9.0 required=5.0 tests=SPAMNB_SPAM\n", "spam"),
         (b"X-Spam-Status: Yes, score=9.0 required=5.0 tests=BAYES_99\n", None),
     ],
@@ -99,3 +107,68 @@ def test_evaluate_says_how_much_of_junk_is_a_guess(junked):
     arguments = ["evaluate", *junked.arguments, "--split", "random"]
     assert spamnb_json(*arguments)[0]["guessed"] == 1
     assert "Left out 1 of 6 in Junk" in spamnb(*arguments).stdout.decode()
+
+
+def file_by_verdict(account, days, folder="Junk"):
+    for day in days:
+        account.deliver(called_spam(f"day{day}", day), folder)
+
+
+def test_the_latest_rescue_is_trusted_once_it_is_read_and_until_it_is_junked(account):
+    file_by_verdict(account, [0])
+    account.deliver(called_spam("wanted", 1))
+    account.train()
+    assert not account.trusts("wanted@wanted.example")
+    [file] = account.path("INBOX").glob("new/*")
+    file.rename(account.path("INBOX") / "cur" / f"{file.name}:2,S")
+    for options in ([], ["--rebuild"], []):
+        spamnb("train", *account.arguments, *options)
+        assert account.trusts("wanted@wanted.example")
+    account.drag("wanted", "INBOX", "Junk")
+    account.train()
+    assert not account.trusts("wanted@wanted.example")
+
+
+@pytest.mark.parametrize("backlog", [1, 15])
+def test_what_reached_the_inbox_before_there_was_a_filing_rule_is_no_rescue(account, backlog):
+    file_by_verdict(account, range(backlog), "INBOX")
+    file_by_verdict(account, range(20, 40))
+    account.train()
+    assert not any(account.trusts(f"day{day}@day{day}.example") for day in range(backlog))
+
+
+def test_spam_that_a_rule_sorts_into_a_lists_folder_is_no_rescue(account):
+    file_by_verdict(account, [0, 2])
+    account.deliver(b"List-Post: <mailto:users@project.example>\n" + called_spam("posted", 1), "Archive")
+    account.train()
+    assert account.sweep() == [] and not account.trusts("posted@posted.example")
+
+
+def test_only_the_latest_verdicts_are_remembered(account, set_constant):
+    set_constant("_MAX_REMEMBERED", 3)
+    for days in (range(5), range(5, 7)):
+        file_by_verdict(account, days)
+        account.sweep()
+    with Filter.open(account.model) as model:
+        assert len(model.notebook("spam verdicts")) == 3
+
+
+@pytest.mark.parametrize("commands", ["sweep", "train"])
+def test_a_sweeps_mark_does_not_hide_the_junking_of_a_rescued_file_that_kept_its_name(account, commands):
+    account.deliver(spam("news"))
+    run(account, "sweep+train")
+    for source, target, label in (("Junk", "Archive", "ham"), ("Archive", "Junk", "spam")):
+        shutil.move(account.files(source)[0], account.path(target) / "new")
+        run(account, "sweep+train" if label == "ham" else commands)
+        assert account.label_of(spam("news")) == label
+
+
+def test_the_users_own_junk_keyword_in_junk_ends_trust(account):
+    account.deliver(sent(BROKER), "Sent", read=True)
+    (account.path("Junk") / "dovecot-keywords").write_text("0 $Junk\n")
+    account.deliver(offer("filtered"), "Junk", read=True)
+    account.train()
+    assert account.trusts(BROKER)
+    (account.path("Junk") / "cur/1800000000.test:2,Sa").write_bytes(offer("marked"))
+    account.train()
+    assert not account.trusts(BROKER)

@@ -12,14 +12,16 @@ from spamnb.delivery.sweep.output import EventHandler, MessageSummary, Note
 from spamnb.delivery.sweep.state import FolderState, SweepState, with_lately_read
 from spamnb.errors import DataError, InputOutputError, SpamnbError
 from spamnb.mailboxes import Mail
-from spamnb.mailboxes.labeller import SWEPT, Flags
+from spamnb.mailboxes.labeller import Flags, was_put_by_sweep
 from spamnb.mailboxes.mailbox import Mailbox, MailFolder
-from spamnb.message import Message, decode_header, identities_of, original_of, parse
+from spamnb.message import Message, arrival_time, decode_header, identities_of, original_of, parse
+from spamnb.message.own_verdict import own_verdict
+from spamnb.results import Learned
+from spamnb.training.labels import is_junked_by_spamnb
 from spamnb.training.sources import remembered_labels
 
 # In a folder not seen before, this many of the latest messages are searched for mail dragged out of Junk.
 LOOK_BACK = 200
-JUNK_KEYWORDS = ["$Junk", SWEPT]
 
 _RECIPIENT_FIELDS = (b"delivered-to", b"x-delivered-to", b"x-original-to", b"envelope-to", b"x-envelope-to")
 
@@ -37,9 +39,23 @@ class FoundMessage(NamedTuple):
     fingerprint: str  # survives a move, but differs when the same message is delivered again
 
     @property
+    def arrival(self) -> float:
+        return arrival_time(self.message, self.mail.stamp, self.mail.mtime)
+
+    @property
     def summary(self) -> MessageSummary:
         sender = decode_header(self.message.first.get(b"from", b""))
         return MessageSummary(self.mail.source, self.folder.name, sender, self.message.subject)
+
+
+def is_guess_in_junk(found: FoundMessage, learned: Learned | None, state: SweepState) -> bool:
+    """Tells whether a message that this model's sweeps did not move is in Junk by spamnb's doing."""
+    return is_junked_by_spamnb(
+        own_verdict(found.message),
+        is_swept=was_put_by_sweep(found.flags, in_junk=True),
+        was_outside_junk=bool(learned) or state.was_outside_junk(found.fingerprint),
+        was_rescued=state.status(found.fingerprint) == "rescued" or bool(learned and learned.corrected),
+    )
 
 
 def folders_of(mailbox: Mailbox, model: Filter) -> list[MailFolder]:

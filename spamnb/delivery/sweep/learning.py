@@ -11,22 +11,31 @@ from typing import Literal
 from spamnb.classify.filter import Filter
 from spamnb.classify.verdicts import uses_mail_rules
 from spamnb.corpus.reading import make_copies
-from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage
+from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage, is_guess_in_junk
 from spamnb.delivery.sweep.output import EventHandler, Taught
 from spamnb.delivery.sweep.state import SweepState
-from spamnb.mailboxes.labeller import Flags, LabelSource
+from spamnb.mailboxes.labeller import Flags, LabelSource, was_put_by_sweep
 from spamnb.mailboxes.mailbox import Mailbox, MailFolder
 from spamnb.message import arrival_time
-from spamnb.message.own_verdict import own_verdict
+from spamnb.message.own_verdict import own_verdict, proven_verdict
 from spamnb.message.senders import read_sender_info
 from spamnb.results import Learned
 from spamnb.settings import SPAM, SPAM_CLASSES
 from spamnb.store.model_file import ModelFile
 from spamnb.store.schema import LedgerEntry, SenderFact, unpack_copy_records
 from spamnb.training.junk_records import RETURNING_STATUSES, JunkRecord, identity_in
-from spamnb.training.labels import Move, is_confirmed_ham, is_guessed_on_delivery, resolve_label, resolve_move
+from spamnb.training.labels import (
+    Move,
+    is_confirmed_ham,
+    is_dragged_back,
+    may_be_dragged_back,
+    resolve_label,
+    resolve_move,
+    shows_filing,
+)
 from spamnb.training.reconcile import learn_from_folder
 from spamnb.training.sources import path_parts, remembered, self_and_parents
+from spamnb.training.spam_verdicts import Neighbours, SpamVerdicts
 from spamnb.training.trust import InMemoryTrust, Trust, facts_from, record_facts
 
 _SENT_BATCH_SIZE = 500
@@ -99,6 +108,7 @@ class MoveLearner:
     ) -> None:
         self._model, self._state, self._trained = model, state, trained
         self._report, self._dry_run = report, dry_run
+        self._verdicts = SpamVerdicts(model.file)
 
     def entered_junk(self, found: FoundMessage, is_first_sweep: bool) -> None:
         """Records and learns a message that no sweep has seen in this spam folder before."""
@@ -108,25 +118,37 @@ class MoveLearner:
         if (status := self._state.status(found.fingerprint)) in ("marked", "confirmed", *RETURNING_STATUSES):
             return
         was_rescued, learned = status == "rescued", self._model.learned(*found.learned_identities)
-        if is_guessed_on_delivery(own_verdict(found.message), was_learned=bool(learned)):
-            arrival = arrival_time(found.message, found.mail.stamp, found.mail.mtime)
-            self._state.set_record(found.fingerprint, JunkRecord("marked", junked_at=arrival))
+        if is_guess_in_junk(found, learned, self._state):
+            if own_verdict(found.message) == SPAM:
+                is_swept = was_put_by_sweep(found.flags, in_junk=True)
+                self._verdicts.add(found.learned_identities[0], found.arrival, in_junk=not is_swept)
+            self._state.set_record(found.fingerprint, JunkRecord("marked", junked_at=found.arrival))
             return
         self._state.set_status(found.fingerprint, "found")
         if is_first_sweep and not was_rescued and self._label_may_be_later(found, learned):
             return
-        was_outside_junk = self._state.was_outside_junk(found.fingerprint)
+        was_outside_junk = status != "found" and self._state.was_outside_junk(found.fingerprint)
         self._learn(found, Move("junk", "unknown", learned, was_outside_junk=was_outside_junk))
 
     def came_from_junk(self, found: FoundMessage) -> Literal["yes", "no", "perhaps"]:
         """Tells whether a message that is new in its folder, with no copy in Junk, was moved from Junk."""
-        if status := self._state.status(found.fingerprint):
-            if status == "gone":  # back from Trash, or delivered again in exactly the same way
-                return "perhaps" if found.flags & Flags.UNREAD else "yes"
-            return "no" if status in ("rescued", *RETURNING_STATUSES) else "yes"
-        # No sweep has seen it in Junk, but training may have.
-        if self._model.learned(*found.learned_identities) != Learned(SPAM, corrected=False):
+        status = self._state.status(found.fingerprint)
+        is_undone = was_put_by_sweep(found.flags, in_junk=False)
+        if is_undone and status in ("moved", "marked", "gone"):  # by a sweep with another model
+            self._state.drop_record(found.fingerprint)
             return "no"
+        if status == "gone" and found.flags & Flags.UNREAD and b"received" not in found.message.first:
+            return "perhaps"  # without a server's stamp, a second delivery has the same fingerprint
+        if status:
+            return "no" if status in ("rescued", *RETURNING_STATUSES) else "yes"
+        # None of this model's sweeps has seen it in Junk, but another's or training may have.
+        learned = self._model.learned(*found.learned_identities)
+        if learned and learned.corrected:
+            return "no"
+        if not learned or learned.label != SPAM:
+            is_kept = found.folder.role != "inbox" or not found.flags & (Flags.UNREAD | Flags.JUNK)
+            is_rescue = is_dragged_back(self._neighbours(found), is_kept=is_kept)
+            return "yes" if (is_rescue or Flags.WAS_IN_JUNK in found.flags) and not is_undone else "no"
         is_rescue = (
             not found.flags & Flags.JUNK
             and self._trained.learned_this_delivery(found)
@@ -143,10 +165,27 @@ class MoveLearner:
 
     def must_stay(self, found: FoundMessage) -> bool:
         """Tells whether the user has shown that a message is ham, so that no verdict may move it."""
-        # The user can read and drag back what `filter` put in Junk before any sweep has seen it there.
-        is_dragged_back = own_verdict(found.message) == SPAM and not found.flags & Flags.UNREAD
-        was_rescued = is_dragged_back or self._state.status(found.fingerprint) == "rescued"
+        # The user can drag back what `filter` put in Junk before any sweep has seen it there.
+        if own_verdict(found.message) == SPAM and (
+            not found.flags & Flags.UNREAD or may_be_dragged_back(self._neighbours(found))
+        ):
+            return True
+        was_rescued = self._state.status(found.fingerprint) == "rescued"
         return was_rescued or is_confirmed_ham(found.flags, self._model.learned(*found.identities))
+
+    def save(self) -> None:
+        """Stores where this pass has found the mail that spamnb called spam on delivery."""
+        if self._verdicts.has_unsaved and not self._dry_run:
+            with self._model.file.writing():
+                self._verdicts.save()
+
+    def _neighbours(self, found: FoundMessage) -> Neighbours | None:
+        """Records a message outside Junk if spamnb called it spam, and counts the others around it."""
+        if proven_verdict(found.message) != SPAM:
+            return None
+        if shows_filing(found.folder.role != "inbox", read_sender_info(found.message).is_open_list):
+            self._verdicts.add(found.learned_identities[0], found.arrival, in_junk=False)
+        return self._verdicts.neighbours(found.learned_identities[0])
 
     def _label_may_be_later(self, found: FoundMessage, learned: Learned | None) -> bool:
         """Tells whether the model may have got its label after this message was put in Junk.

@@ -12,6 +12,7 @@ from spamnb.delivery.sweep.folder import FolderSweep
 from spamnb.delivery.sweep.output import Classified, EventHandler, Note
 from spamnb.delivery.sweep.state import SweepState
 from spamnb.errors import InputOutputError
+from spamnb.mailboxes.labeller import MOVED
 from spamnb.mailboxes.mailbox import Mailbox, MailFolder
 from spamnb.training.junk_records import JunkRecord
 
@@ -97,7 +98,7 @@ class SpamMover:
     def _transfer_one(self, key: str, event: Classified, junk: MailFolder) -> bool:
         """Moves or copies one message, and tells whether that worked."""
         try:
-            outcome = self._mailbox.move(self._inbox.folder, key, junk)
+            outcome = self._mailbox.move(self._inbox.folder, key, junk, MOVED)
         except InputOutputError as error:
             self._report(Note(f"cannot move {event.summary.source} to {junk.name}: {error}", unfinished=True))
             self._failed.add(key)

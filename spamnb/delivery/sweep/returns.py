@@ -10,10 +10,11 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from spamnb.classify.filter import Filter
-from spamnb.delivery.sweep.folder import JUNK_KEYWORDS, FolderSweep, FoundMessage, folders_of
+from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage, folders_of
 from spamnb.delivery.sweep.output import EventHandler, Note, Returned
 from spamnb.delivery.sweep.state import SweepState, account_state
 from spamnb.errors import InputOutputError
+from spamnb.mailboxes.labeller import JUNK_KEYWORDS, RESCUED, UNDONE
 from spamnb.mailboxes.mailbox import Mailbox, MailFolder
 from spamnb.settings import HAM
 from spamnb.training.junk_records import RETURNING_STATUSES
@@ -61,11 +62,11 @@ class Returner:
         in_junk, in_inbox = self._find(self._junk, returning), self._find([self._inbox], returning)
         try:
             for fingerprint in returning:
-                if self._state.status(fingerprint) == "rescuing":
+                if is_rescue := self._state.status(fingerprint) == "rescuing":
                     for found in (in_junk[fingerprint] or in_inbox[fingerprint])[:1]:
                         self._model.learn_parsed(found.message, HAM)
                 for found in in_junk[fingerprint][self._count_copied(fingerprint, in_junk, in_inbox) :]:
-                    self._mailbox.move(found.folder, found.key, self._inbox)
+                    self._mailbox.move(found.folder, found.key, self._inbox, RESCUED if is_rescue else UNDONE)
             in_junk, in_inbox = self._find(self._junk, returning), self._find([self._inbox], returning)
             for fingerprint in returning:
                 for found in in_junk[fingerprint][: self._count_copied(fingerprint, in_junk, in_inbox)]:
@@ -91,15 +92,20 @@ class Returner:
         for found in in_junk:
             self._report(Note(f"left {found.mail.source}: its copy did not show up in the inbox"))
         is_rescue = self._state.status(fingerprint) == "rescuing"
+        ledger = self._model.file.ledger
+        identities = [each for found in in_inbox for each in found.learned_identities]
+        if is_rescue and not in_junk:
+            # Its folder agrees now, so training must take a later drag into Junk for the user's word.
+            with self._model.file.writing():
+                corrections = ledger.corrections(identities).items()
+                ledger.set_corrections({key: each._replace(filed=True) for key, each in corrections})
         if in_junk or is_rescue:
             self._state.set_status(fingerprint, "rescued" if is_rescue else "moved")
             self._state.save()
         else:
             # Were any trace of its stay in Junk left, training would take the return for a rescue.
-            ledger = self._model.file.ledger
             with self._model.file.writing():
-                entries = ledger.find([each for found in in_inbox for each in found.learned_identities])
-                ledger.remove(list(filter(was_guess, entries.values())))
+                ledger.remove(list(filter(was_guess, ledger.find(identities).values())))
             self._state.drop_record(fingerprint)
         for found in in_inbox:
             self._report(Returned(found.summary, "rescued" if is_rescue else "undone"))

@@ -5,19 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spamnb.classify.filter import Filter
-from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage, folders_of
+from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage, folders_of, is_guess_in_junk
 from spamnb.delivery.sweep.output import EventHandler, Taught
 from spamnb.delivery.sweep.returns import Returner
 from spamnb.delivery.sweep.state import SweepState
 from spamnb.mailboxes.labeller import LabelSource
 from spamnb.mailboxes.mailbox import Mailbox
-from spamnb.message import arrival_time
 from spamnb.message.addresses import sender_of
-from spamnb.message.own_verdict import own_verdict
 from spamnb.results import Verdict
 from spamnb.settings import SPAM
 from spamnb.training.junk_records import GUESS_STATUSES
-from spamnb.training.labels import is_guessed_on_delivery
 from spamnb.training.reconcile import learn_from_folder
 
 ID_LENGTH = 8
@@ -60,8 +57,7 @@ class Reviewer:
         self._returner.finish()
         chosen = []
         for found in self._unjudged():
-            arrival = arrival_time(found.message, found.mail.stamp, found.mail.mtime)
-            record = self._state.record(found.fingerprint)
+            arrival, record = found.arrival, self._state.record(found.fingerprint)
             if (junked_at := (record and record.junked_at) or arrival) >= since:
                 chosen.append((found, arrival, junked_at))
         verdicts = []
@@ -118,6 +114,6 @@ class Reviewer:
                     continue
                 if found.fingerprint in recorded or (
                     not self._state.status(found.fingerprint)
-                    and is_guessed_on_delivery(own_verdict(found.message), was_learned=bool(learned))
+                    and is_guess_in_junk(found, learned, self._state)
                 ):
                     yield found

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from spamnb.classify.filter import Filter
 from spamnb.delivery.log import cause_of, log
-from spamnb.delivery.sweep.folder import JUNK_KEYWORDS, FolderSweep, FoundMessage, folders_of
+from spamnb.delivery.sweep.folder import FolderSweep, FoundMessage, folders_of
 from spamnb.delivery.sweep.learning import MoveLearner, SentMailLearner, TrainedCopies
 from spamnb.delivery.sweep.moves import SpamMover, SpamToMove
 from spamnb.delivery.sweep.output import Classified, EventHandler, Note
@@ -14,7 +14,7 @@ from spamnb.delivery.sweep.returns import Returner
 from spamnb.delivery.sweep.state import account_state
 from spamnb.errors import DataError, InputOutputError, SpamnbError, TemporaryError
 from spamnb.mailboxes.imap.failures import Busy
-from spamnb.mailboxes.labeller import Flags, FolderRole
+from spamnb.mailboxes.labeller import JUNK_KEYWORDS, RESCUED, UNDONE, Flags, FolderRole
 from spamnb.mailboxes.mailbox import Mailbox, MailFolder
 from spamnb.results import Verdict
 from spamnb.settings import HAM, SPAM
@@ -122,6 +122,7 @@ class Sweeper:
             if self._attempt(self._learner.entered_junk, found, sweep.is_first):
                 sweep.seen[found.key] = found.fingerprint
         self._set_keywords(folder, ours, JUNK_KEYWORDS)
+        self._set_keywords(folder, ours, [UNDONE], on=False)
         self._save(sweep)
         self._in_junk[folder] = list(sweep.seen.values())
 
@@ -158,7 +159,8 @@ class Sweeper:
             elif self._attempt(self._learner.rescued, found):
                 sweep.seen[found.key] = ""
                 rescued.append(found.key)
-        self._set_keywords(sweep.folder, rescued, JUNK_KEYWORDS, on=False)
+        self._set_keywords(sweep.folder, rescued, [RESCUED])
+        self._set_keywords(sweep.folder, rescued, [*JUNK_KEYWORDS, UNDONE], on=False)
 
     def _leave_alone(self, sweep: FolderSweep, found: FoundMessage, *, look_again: bool = False) -> None:
         """Passes over a message that may have come from Junk, and says so if it is new in the inbox."""
@@ -276,6 +278,7 @@ class Sweeper:
         self._report(Note(f"skipped {found.mail.source}: {cause_of(error)}", unfinished=True))
 
     def _save(self, sweep: FolderSweep) -> None:
+        self._learner.save()
         sweep.update_state()
         self._state.save()
 

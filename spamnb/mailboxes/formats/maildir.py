@@ -10,10 +10,12 @@ from string import ascii_lowercase
 from typing import TypeVar
 
 from spamnb.locks import open_unguarded
-from spamnb.mailboxes.labeller import Flags, flags_of
+from spamnb.mailboxes.labeller import JUNK_KEYWORDS, MOVED, RESCUED, UNDONE, Flags, flags_of
 
 MESSAGE_DIRS = ("cur", "new")
 SEEN_FLAG, TRASHED_FLAG = "S", "T"
+# No keyword letter means the same to every program, so a sweep puts its keyword in the name, as a field.
+SWEEP_FIELD = re.compile(f",({MOVED}|{UNDONE}|{RESCUED})")
 
 _Result = TypeVar("_Result")
 _DELIVERY_TIME = re.compile(r"[0-9]{9,10}(?=[._])")
@@ -85,7 +87,10 @@ class FlagLetters(dict[str, Flags]):
         A name in cur/ that lacks ":2," counts as read, since Thunderbird and some scripts never write flags.
         """
         unique, letters = split_flags(name)
-        return self[letters] if is_new or unique != name else Flags.NONE
+        flags = self[letters] if is_new or unique != name else Flags.NONE
+        if field := SWEEP_FIELD.search(unique):
+            flags |= flags_of(JUNK_KEYWORDS if field[1] == MOVED else [field[1]]) & ~Flags.UNREAD
+        return flags
 
 
 def delivery_time(name: str) -> float | None:

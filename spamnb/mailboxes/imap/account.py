@@ -20,7 +20,7 @@ from spamnb.mailboxes.imap.folders import ServerFolder, decisions_for
 from spamnb.mailboxes.imap.listing import ListedFolder, list_folder
 from spamnb.mailboxes.imap.session import SelectedFolder, Session
 from spamnb.mailboxes.imap.url import folder_sources, parse_url
-from spamnb.mailboxes.labeller import Flags, FolderLabel, Known, LabelSource
+from spamnb.mailboxes.labeller import Flags, FolderLabel, Known, LabelSource, was_put_by_sweep
 from spamnb.mailboxes.mail import Mail
 from spamnb.mailboxes.types import CanOmit, Folder, Remainder, Source, Survey, cause_of
 from spamnb.settings import SPAM
@@ -184,6 +184,7 @@ class AccountScan:
                     is_correction=alone,
                     label_source=label_source,
                     is_read=uid in scan.read_in_trash,
+                    is_swept=was_put_by_sweep(scan.flags[uid], in_junk=row.label == SPAM),
                 )
         for uid in requested:
             scan.pending.pop(uid, None)  # another client has removed it

@@ -100,13 +100,18 @@ class ImapMailbox:
             client.subscribe_folder(name)  # some mail programs show nothing else
         self.folders(self._labels)
 
-    def move(self, folder: MailFolder, key: str, target: MailFolder) -> MoveOutcome:
+    def move(self, folder: MailFolder, key: str, target: MailFolder, keyword: str) -> MoveOutcome:
         # A server answers OK to the move of a message that has gone.
         if not self._session.search(self._open_to_write(folder), f"UID {key} UNDELETED"):
             return "gone"
-        with self._session.command(storing=True) as client:
-            can_move = client.has_capability("MOVE")
-            (client.move if can_move else client.copy)(key, self._folders[target].wire_name)
+        self.set_keywords(folder, [key], [keyword])
+        try:
+            with self._session.command(storing=True) as client:
+                can_move = client.has_capability("MOVE")
+                (client.move if can_move else client.copy)(key, self._folders[target].wire_name)
+        except Refused:
+            self.set_keywords(folder, [key], [keyword], on=False)
+            raise
         return "moved" if can_move else "copied"
 
     def remove(self, folder: MailFolder, keys: Sequence[str]) -> None:
