@@ -17,10 +17,11 @@ _OUTSIDE_HOST = (
 def own_verdict(message: Message) -> str | None:
     """Gives spamnb's verdict from a message's header, or None if it has none or the sender wrote it.
 
-    A milter passes on only X-Spam-Status, and puts it at the bottom, where its place proves nothing.
+    spamass-milter and rspamd name it among their tests, in a field whose place proves nothing.
     """
     if _VERDICT not in message.first:
-        return SPAM if b"tests=SPAMNB_SPAM" in message.first.get(b"x-spam-status", b"") else None
+        tests = message.first.get(b"x-spam-status", b"") + message.first.get(b"x-spamd-result", b"")
+        return SPAM if b"SPAMNB_SPAM" in tests else None
     return proven_verdict(message)
 
 

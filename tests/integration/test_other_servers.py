@@ -16,6 +16,8 @@ from pathlib import Path
 import pytest
 
 from spamnb import Filter
+from spamnb.message import parse
+from spamnb.message.own_verdict import own_verdict
 from tests.delivery.sample import FLAGGED_HAM, FORGED_HAM, HAM, SPAM, sample_model
 from tests.delivery.server import Server, request, serving, wait_for
 from tests.integration.recipes import running_unit, snippets
@@ -33,7 +35,7 @@ RSPAMD = """
 useradd --system --user-group _rspamd
 install -d -o _rspamd /var/lib/rspamd /var/log/rspamd /run/rspamd
 mkdir -p /etc/rspamd/local.d
-cp external_services.conf groups.conf /etc/rspamd/local.d
+cp external_services.conf groups.conf milter_headers.conf /etc/rspamd/local.d
 echo 'disable_hyperscan = true; disable_monitoring = true; filters = "";' > /etc/rspamd/local.d/options.inc
 # Compiling the whole list of public suffixes would be most of its start.
 echo org > tlds; echo "url_tld = '$PWD/tlds';" >> /etc/rspamd/local.d/options.inc
@@ -90,18 +92,25 @@ def folder():
 
 
 def test_rspamd_turns_our_verdicts_into_scores(folder):
-    joining, service, scores = snippets("rspamd", folder)
+    joining, service, scores, headers = snippets("rspamd", folder)
     (folder / "external_services.conf").write_text(service)
     (folder / "groups.conf").write_text(scores)
+    (folder / "milter_headers.conf").write_text(headers)
 
     def points(message):
         symbols = json.loads(inside("rspamc", "-h", "127.0.0.1:11333", "--json", stdin=message))["symbols"]
         return {name: symbol["score"] for name, symbol in symbols.items() if name.startswith("SPAMNB")}
 
+    def verdict_in_header(message):
+        marked = inside("rspamc", "-h", "127.0.0.1:11333", "--ip", "192.0.2.1", "--json", stdin=message)
+        added = json.loads(marked)["milter"]["add_headers"]["X-Spamd-Result"]["value"]
+        return own_verdict(parse(f"X-Spamd-Result: {added}\n".encode() + message))
+
     with isolated(RSPAMD.replace("install -d", f"{joining}install -d"), folder) as inside:
         with running_unit(folder, group=SPAMNB_GROUP):
             assert points(SPAM) == {"SPAMNB_SPAM": 6}
             assert sum(points(HAM).values()) == sum(points(FLAGGED_HAM).values()) == 0
+            assert (verdict_in_header(SPAM), verdict_in_header(FLAGGED_HAM)) == ("spam", None)
             forged = b"X-Spam-Status: No, score=-9.0 required=5.0 tests=NONE autolearn=no\n"
             assert points(forged + b"X-Note: " + forged + SPAM) == {"SPAMNB_SPAM": 6}
         # A model that has learned nothing is unsure.
