@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spamnb.bayes.arrays import Bools, Floats, Ints
+from spamnb.bayes.arrays import Bools, Floats, Ints, run_starts
 from spamnb.bayes.bags import GROUP_EDGES, GROUPS, Bags
 
 
@@ -65,11 +65,8 @@ class Counts:
         Gives the distinct tokens of the messages.
         """
         amounts = bags.per_token(weights) if bags.counts is None else bags.per_token(weights) * bags.counts
-        touched = bags.tokens  # a single bag holds each token once
-        if len(bags) != 1:
-            is_touched = np.zeros(len(self.keys), np.bool_)
-            is_touched[touched] = True
-            touched = np.flatnonzero(is_touched)
+        touched = np.sort(bags.tokens)
+        touched = touched.compress(run_starts(touched))
         before = self.table.take(touched, axis=1)
         np.add.at(self.table.reshape(-1), bags.per_token(labels * len(self.keys)) + bags.tokens, amounts)
         self.update_totals(self.keys[touched], before, self.table.take(touched, axis=1))

@@ -8,8 +8,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -121,12 +119,10 @@ def _set_up_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a broken pool ends its other workers with it
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
+    # A timer, since a second thread would make every allocation take a lock.
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(0))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
 
 
 def on_cluster(job: Job[Result], batches: Iterator[list[Mail]], address: str) -> Iterator[Result]:

@@ -97,7 +97,8 @@ def hash_tokens(texts: Sequence[TokenText], *, counted: bool, with_text: bool) -
     pair_counts = np.minimum(np.maximum(words.per_text - 1, 0), _MAX_PAIRS[origins])
     firsts = span_positions(words.bounds[:-1], pair_counts)  # the first word of each pair
     ngrams, ngram_counts = _ngrams([text.opening for text in texts])
-    entries = _truncate(np.concatenate([hashes, _hash_pairs(hashes[firsts], hashes[1:][firsts]), ngrams]))
+    pairs = _hash_pairs(hashes.take(firsts), hashes[1:].take(firsts))
+    entries = _truncate(np.concatenate([hashes, pairs, ngrams]))
 
     # With its row and its group above each hash, one sort puts the tokens of all the bags in order.
     rows = np.arange(len(texts)) << KEY_BITS
@@ -110,10 +111,11 @@ def hash_tokens(texts: Sequence[TokenText], *, counted: bool, with_text: bool) -
         for sign in text.signs
     ]
     entries = np.concatenate([entries, np.array(signs, np.int64)])
-    bags = Bags.collect(np.sort(entries), len(texts), counted=counted)
+    keys = (entries & (1 << KEY_BITS) - 1).tolist() if with_text else []
+    entries.sort()
+    bags = Bags.collect(entries, len(texts), counted=counted)
     if not with_text:
         return bags, {}
-    keys = (entries & (1 << KEY_BITS) - 1).tolist()
     sign_texts = [sign.token.encode() for text in texts for sign in text.signs]
     named = dict(zip(keys, _as_text(words, origins, firsts, ngrams) + sign_texts, strict=True))
     return bags, {key: text.decode(errors="backslashreplace") for key, text in named.items()}

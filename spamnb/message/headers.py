@@ -46,7 +46,7 @@ class Fields:
 
     def first(self) -> Header:
         """Gives the first value of each field name."""
-        return dict(zip(reversed(self.names), reversed(self.values), strict=True))
+        return dict(zip(self.names[::-1], self.values[::-1], strict=True))
 
     def values_of(self, name: bytes) -> list[bytes]:
         """Gives the values of all the fields with this name, in order."""

@@ -63,7 +63,9 @@ def identities_of(original: Message, outer: Message) -> list[bytes]:
 
 def _ignored_spans(body: bytes) -> Iterator[tuple[int, int]]:
     """Yields the spans that an identity ignores: each base64 attachment past its opening."""
-    if len(body) <= COUNTED_BASE64_BYTES:
+    # Base64 has no spaces, and so much of it would fill one of these stretches.
+    half = COUNTED_BASE64_BYTES // 2
+    if all(body.find(b" ", end - half, end) >= 0 for end in range(half, len(body), half)):
         return
     lines, position = b"\n" + body, 0
     while part := _PART_HEADER.search(lines, position):

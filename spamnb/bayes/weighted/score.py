@@ -61,7 +61,7 @@ class LogRatios:
 
     def by_token(self, groups: Ints) -> Floats:
         """Gives the ratios as (classes, tokens). `groups` holds each token's group."""
-        ratios: Floats = self._terms - self._total_ratios[:, groups] * self._terms[0]
+        ratios: Floats = self._terms - self._total_ratios.take(groups, axis=1) * self._terms[0]
         ratios[0] = 0
         return ratios
 
