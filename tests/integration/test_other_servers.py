@@ -98,19 +98,16 @@ def test_rspamd_turns_our_verdicts_into_scores(folder):
     (folder / "milter_headers.conf").write_text(headers)
 
     def points(message):
-        symbols = json.loads(inside("rspamc", "-h", "127.0.0.1:11333", "--json", stdin=message))["symbols"]
+        reply = json.loads(inside("rspamc", "-h", "127.0.0.1:11333", "--json", stdin=message))
+        symbols, result = reply["symbols"], reply["milter"]["add_headers"]["X-Spamd-Result"]["value"]
+        delivered = parse(f"X-Spamd-Result: {result}\n".encode() + message)
+        assert own_verdict(delivered) == ("spam" if "SPAMNB_SPAM" in symbols else None)
         return {name: symbol["score"] for name, symbol in symbols.items() if name.startswith("SPAMNB")}
-
-    def verdict_in_header(message):
-        marked = inside("rspamc", "-h", "127.0.0.1:11333", "--ip", "192.0.2.1", "--json", stdin=message)
-        added = json.loads(marked)["milter"]["add_headers"]["X-Spamd-Result"]["value"]
-        return own_verdict(parse(f"X-Spamd-Result: {added}\n".encode() + message))
 
     with isolated(RSPAMD.replace("install -d", f"{joining}install -d"), folder) as inside:
         with running_unit(folder, group=SPAMNB_GROUP):
             assert points(SPAM) == {"SPAMNB_SPAM": 6}
             assert sum(points(HAM).values()) == sum(points(FLAGGED_HAM).values()) == 0
-            assert (verdict_in_header(SPAM), verdict_in_header(FLAGGED_HAM)) == ("spam", None)
             forged = b"X-Spam-Status: No, score=-9.0 required=5.0 tests=NONE autolearn=no\n"
             assert points(forged + b"X-Note: " + forged + SPAM) == {"SPAMNB_SPAM": 6}
         # A model that has learned nothing is unsure.
