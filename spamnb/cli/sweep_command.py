@@ -1,5 +1,7 @@
+import math
 import signal
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 
 import click
 
@@ -54,8 +56,8 @@ def command(
         raise click.UsageError("--since needs --undo, which goes with neither --watch nor --cost")
     if not (accounts := saved_accounts(chosen.user) if account is None else [account]):
         raise no_account(chosen.user)
-    if len(accounts) > 1 and (watching or undoing):
-        raise click.UsageError(f"--watch and --undo take one account; name one of {', '.join(accounts)}")
+    began = time.time()
+    undo_since = _last_move(accounts, login, chosen) if undoing and since is None else since or 0
     if watching:
         signal.signal(signal.SIGTERM, _stop)
 
@@ -67,18 +69,24 @@ def command(
             if not dry_run:
                 stack.enter_context(sweep_lock(model.path, mailbox.name))
             sweeper = Sweeper(mailbox, model, printer, cost=cost, dry_run=dry_run)
+            prefix = f"{mailbox.name}: " * (len(accounts) > 1)
             if undoing:
-                undo(mailbox, model, printer, since=since, dry_run=dry_run)
+                undo(mailbox, model, printer, since=undo_since, dry_run=dry_run)
                 verb = "would go" if dry_run else "moved"
-                log(f"{plural(printer.count('undone'), 'message')} {verb} back to the inbox; nothing learned")
+                count = plural(printer.count("undone"), "message")
+                log(f"{prefix}{count} {verb} back to the inbox; nothing learned")
             elif watching:
                 printer(Note(f"watching {mailbox.name}"))
                 watch(sweeper.sweep, mailbox.wait, lambda text: printer(Note(text, repeats=True)))
             else:
-                log(f"{mailbox.name}: " * (len(accounts) > 1) + printer.summary(sweeper.sweep()))
+                log(prefix + printer.summary(sweeper.sweep(began)))
         if printer.unfinished:
             raise TemporaryError("some mail was left where it is; the next sweep will try again")
 
+    if watching and len(accounts) > 1:
+        from spamnb.delivery.sweep.processes import run_side_by_side
+
+        raise SystemExit(run_side_by_side(run, accounts))
     failures = []
     for location in accounts:  # a server that is down must not leave the other accounts unswept
         try:
@@ -89,6 +97,23 @@ def command(
         log(str(failure))
     if failures:
         raise failures[-1]
+
+
+def _last_move(accounts: list[str], login: Login, chosen: ChosenModel) -> float:
+    """Gives the time at which the last sweep began that moved mail in any of the accounts."""
+    from spamnb.delivery.sweep.returns import last_move
+    from spamnb.mailboxes.mailbox import open_mailbox
+
+    times = []
+    for location in accounts:
+        # An account that cannot be opened is reported when its turn comes.
+        with (
+            suppress(SpamnbError),
+            open_mailbox(location, login) as mailbox,
+            chosen.open_to_filter_and_learn(dry_run=True) as model,
+        ):
+            times.append(last_move(mailbox, model))
+    return max(times, default=0) or math.inf
 
 
 def _stop(*signal_and_frame: object) -> None:

@@ -8,6 +8,7 @@ import pytest
 from spamnb.delivery.sweep.sweeper import watch
 from spamnb.errors import AccessError, TemporaryError
 from tests.delivery.sweep_support import MaildirAccount, ham, spam
+from tests.delivery.test_review import save_accounts
 from tests.support import SAMPLE, SPAMNB, spamnb, spamnb_json
 
 
@@ -84,3 +85,54 @@ def test_a_model_of_other_classes_is_refused(account, tmp_path):
     classes = [f"--class=work={SAMPLE / 'new-ham.eml'}", f"--class=offers={SAMPLE / 'new-spam.eml'}"]
     spamnb("train", "--model", model, *classes)
     assert b"offers" in spamnb("sweep", account.location, "--model", model, expect=65).stderr
+
+
+@pytest.fixture
+def accounts(tmp_path):
+    """Two accounts in the accounts file, beside one that does not exist."""
+    accounts = []
+    for name in ("home", "work"):
+        (tmp_path / name).mkdir()
+        accounts.append(MaildirAccount(tmp_path / name))
+    mailboxes = ["absent", *(each.root for each in accounts)]
+    save_accounts("".join(f'[[account]]\nmailbox = "{each}"\n' for each in mailboxes))
+    return accounts
+
+
+def test_an_undo_takes_back_the_last_sweep_of_all_accounts_and_no_earlier_one(accounts):
+    def sweep(*options):
+        spamnb("sweep", "--model", accounts[0].model, *options, expect=66)
+        return [each.names("Junk") for each in accounts]
+
+    for account in accounts:
+        account.deliver(spam("both"))
+    assert sweep("--cost", 1e-9) == [["both"], ["both"]]
+    assert sweep("--undo") == [[], []]
+    sweep("--cost", 1e-9)
+    accounts[0].deliver(spam("home"))
+    assert sweep("--cost", 1e-9) == [["both", "home"], ["both"]]
+    assert sweep("--undo") == sweep("--undo") == [["both"], ["both"]]
+    assert sweep("--undo", "--since", "1h") == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 130), (signal.SIGKILL, -9)]
+)
+def test_a_watch_takes_every_account_outlasts_a_failed_one_and_leaves_nothing_running(accounts, stop, status):
+    command = [SPAMNB, "sweep", "--model", accounts[0].model, "--watch", "--json", "--cost", "1e-9"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            for account in accounts:
+                (account.root / "tmp/next").write_bytes(spam("prize"))
+                (account.root / "tmp/next").rename(account.root / "new/1800000000.test")
+                assert json.loads(process.stdout.readline())["source"].startswith(str(account.root))
+        finally:
+            process.send_signal(stop)
+        said = process.stderr.read()  # which ends only when every process has
+    assert process.returncode == status
+    assert b"no longer watching" in said and b"no such folder" in said and b"Traceback" not in said
+
+
+def test_a_watch_fails_once_every_account_has(account):
+    save_accounts('[[account]]\nmailbox = "absent"\n[[account]]\nmailbox = "gone"\n')
+    assert spamnb("sweep", "--watch", "--model", account.model, expect=66).stderr.count(b"no such") == 2

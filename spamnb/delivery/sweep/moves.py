@@ -42,8 +42,6 @@ class SpamMover:
     def begin(self, spam: SpamToMove, now: float) -> None:
         """Saves which messages are about to be moved."""
         self._spam = spam
-        if spam:
-            self._state.set_time("moved", now)
         for fingerprint, by_key in spam.items():
             if not self._originals(fingerprint):
                 self._state.set_record(

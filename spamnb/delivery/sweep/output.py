@@ -82,12 +82,11 @@ class Printer:
                 self._notes.add(event)
             return
         self._counts[_action(event)] += 1
-        print(
-            json.dumps(self._as_record(event))
-            if self._as_json
-            else printable(self._stamp() + self._as_line(event)),
-            flush=True,
-        )
+        if self._as_json:
+            line = json.dumps(self._as_record(event))
+        else:
+            line = printable(self._stamp() + self._as_line(event))
+        print(f"{line}\n", end="", flush=True)  # in one write, since several watches may share the output
 
     def summary(self, classified: int) -> str:
         """Gives the line that closes a sweep."""

@@ -4,7 +4,6 @@ As in moves.py, the intention is saved first, and an original is removed only af
 back. Whichever of `review` and `sweep` runs next finishes what a kill interrupted.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Literal
@@ -124,14 +123,18 @@ class Returner:
         return copies
 
 
+def last_move(mailbox: Mailbox, model: Filter) -> float:
+    """Gives the time at which the last sweep began that moved some of an account's mail, or 0."""
+    with account_state(mailbox, model, dry_run=True) as state:
+        return state.time_of("moved")
+
+
 def undo(
-    mailbox: Mailbox, model: Filter, report: EventHandler, *, since: float | None, dry_run: bool = False
+    mailbox: Mailbox, model: Filter, report: EventHandler, *, since: float, dry_run: bool = False
 ) -> None:
-    """Moves back what the last sweep moved to Junk, or what all have since a time. It teaches nothing."""
+    """Moves back what sweeps have moved to Junk since a time. It teaches nothing."""
     with account_state(mailbox, model, dry_run=dry_run) as state:
         returner = Returner(mailbox, folders_of(mailbox, model), model, state, report)
-        if since is None:
-            since = state.time_of("moved") or math.inf
         chosen = state.fingerprints("moving", "moved", since=since)
         if dry_run:
             returner.preview(chosen)

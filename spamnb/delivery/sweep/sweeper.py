@@ -46,8 +46,12 @@ class Sweeper:
         self._in_junk: dict[MailFolder, list[str]] = {}  # the fingerprints in each spam folder
         self._was_in_junk: set[str] = set()  # those at the end of the last pass
 
-    def sweep(self) -> int:
-        """Makes one pass over the account, and returns how many messages it classified."""
+    def sweep(self, began: float | None = None) -> int:
+        """Makes one pass over the account, and returns how many messages it classified.
+
+        Passes over several accounts that are given the same time as `began` are undone together.
+        """
+        self._began = began or time.time()
         if time.monotonic() >= self._retry_at:
             self._failed.clear()
             self._retry_at = time.monotonic() + _RETRY_SECONDS
@@ -228,6 +232,8 @@ class Sweeper:
     def _move_spam(self, inbox: FolderSweep, spam: SpamToMove, mover: SpamMover) -> None:
         """Takes the four steps that moves.py describes."""
         inbox.update_state()
+        if spam:
+            self._state.set_time("moved", self._began)
         mover.begin(spam, time.time())
         if spam:
             junk = self._mailbox.junk_folder() or self._create_junk()
