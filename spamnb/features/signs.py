@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse
+from typing import NamedTuple
 
 from spamnb.bayes.signs import Sign
 from spamnb.features.normalise import normalise
@@ -17,82 +19,102 @@ _QUOTES_SEARCHED = 20_000
 # A brand is named in the greeting or the footer, so only this much of each end of a text is searched.
 _BRAND_SEARCHED = 1000
 _QUOTE, _LINK = re.compile(rb"\n>"), re.compile(rb"://\S{0,200}")
+_WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
 _ASCII_SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
 
-class SignFinder:
-    """Reads the signs in a message's header once, and adds to them those in any of its views."""
+class Brand(NamedTuple):
+    """What a sender with a domain of their own is called, in normalised text."""
 
-    def __init__(self, message: Message) -> None:
-        header, signers = message.first, signing_domains(message)
-        self._brand = self._domain = b""
-        self._in_header: list[Sign] = []
-        self._in_first_view: list[Sign] | None = None
-        signs = self._in_header
-        if sender := sender_of(message):
-            named, self._brand, self._domain = _read_name(sender)
-            signs += named
-            if b"reply-to" in header and any(
-                it.domain != sender.domain for it in addresses_in(header[b"reply-to"])
-            ):
-                signs.append(Sign.REPLY_ELSEWHERE)
-            if self._brand and sender.domain in signers:
-                signs.append(Sign.SIGNED_BY_DOMAIN)
-        if len(signers) > 1:
-            signs.append(Sign.SIGNED_TWICE)
-        if b"feedback-id" in header or b"x-feedback-id" in header:
-            signs.append(Sign.FEEDBACK_ID)
-        if b"in-reply-to" in header or b"references" in header:
-            signs.append(Sign.REPLY)
+    domain: bytes
+    spellings: tuple[bytes, ...]  # that of the domain, and any in their name that have other letters
 
-    def signs_of(self, view: View, text: bytes, hosts: Sequence[bytes]) -> list[Sign]:
-        """Gives the signs of one view, given its normalised text and the hosts of its links.
 
-        The first view must be asked for first: an attached invoice is from the same sender as its letter.
-        """
-        signs = (
-            [*self._in_header, Sign.ENDING] if view.is_ending else [*(self._in_first_view or self._in_header)]
-        )
-        if self._brand:
-            if _names_brand(text, self._brand, self._domain):
-                signs.append(Sign.NAMES_DOMAIN)
-            if hosts and b".%b " % self._domain in b".%b " % b" .".join(hosts).lower():
-                signs.append(Sign.LINKS_TO_DOMAIN)
-        if hosts and len(set(view.links)) + len(set(_LINK.findall(text))) >= _MANY_LINKS:
-            signs.append(Sign.MANY_LINKS)
-        if (quote := _QUOTE.search(text, 0, _QUOTES_SEARCHED)) and _QUOTE.search(
-            text, quote.end(), _QUOTES_SEARCHED
+class HeaderSigns(NamedTuple):
+    """The signs in a message's header, and the brand to look for in its text."""
+
+    signs: list[Sign]
+    brand: Brand | None
+
+
+def header_signs(message: Message) -> HeaderSigns:
+    """Finds the signs that all views of a message share."""
+    header, signers, signs, brand = message.first, signing_domains(message), [], None
+    if sender := sender_of(message):
+        named, brand = _read_name(sender)
+        signs += named
+        if b"reply-to" in header and any(
+            it.domain != sender.domain for it in addresses_in(header[b"reply-to"])
         ):
-            signs.append(Sign.QUOTES)
-        if self._in_first_view is None:
-            self._in_first_view = signs
-            return signs
-        return list(dict.fromkeys(signs))
+            signs.append(Sign.REPLY_ELSEWHERE)
+        if brand and sender.domain in signers:
+            signs.append(Sign.SIGNED_BY_DOMAIN)
+    if len(signers) > 1:
+        signs.append(Sign.SIGNED_TWICE)
+    if b"feedback-id" in header or b"x-feedback-id" in header:
+        signs.append(Sign.FEEDBACK_ID)
+    if b"in-reply-to" in header or b"references" in header:
+        signs.append(Sign.REPLY)
+    return HeaderSigns(signs, brand)
+
+
+def text_signs(view: View, text: bytes, hosts: Sequence[bytes], brand: Brand | None) -> list[Sign]:
+    """Finds the signs in one view, given its normalised text and the hosts of its links."""
+    signs = [Sign.ENDING] if view.is_ending else []
+    if brand:
+        if _names_brand(text, brand):
+            signs.append(Sign.NAMES_DOMAIN)
+        if hosts and b".%b " % brand.domain in b".%b " % b" .".join(hosts).lower():
+            signs.append(Sign.LINKS_TO_DOMAIN)
+    if hosts and len(set(view.links)) + len(set(_LINK.findall(text))) >= _MANY_LINKS:
+        signs.append(Sign.MANY_LINKS)
+    if (quote := _QUOTE.search(text, 0, _QUOTES_SEARCHED)) and _QUOTE.search(
+        text, quote.end(), _QUOTES_SEARCHED
+    ):
+        signs.append(Sign.QUOTES)
+    return signs
 
 
 @lru_cache(maxsize=4096)
-def _read_name(sender: Address) -> tuple[list[Sign], bytes, bytes]:
-    """Gives the sign in a sender's name, their brand and their domain. A free-mail user has no brand."""
-    name, domain = normalise(sender.name).lower(), normalise(sender.domain)
-    brand = b"" if sender.is_freemail else _joined(domain.partition(b".")[0])
-    words = [] if b"@" in name else re.findall(rb"[a-z0-9\x80-\xff]+", name)
-    long_words = [word for word in [*words, b"".join(words)] if len(word) >= _MIN_NAME_LENGTH]
-    if brand and (brand in words or any(word in brand or brand in word for word in long_words)):
-        return [Sign.NAMED_AFTER_DOMAIN], brand, domain
+def _read_name(sender: Address) -> tuple[list[Sign], Brand | None]:
+    """Gives the sign in a sender's name, and their brand. A free-mail user has none."""
+    words = [] if "@" in sender.name else _WORD.findall(normalise(sender.name).lower())
+    domain, brand = normalise(sender.domain), None
+    if not sender.is_freemail and (label := _joined(domain.partition(b".")[0])):
+        matching = [word for word in [*words, b"".join(words)] if _are_alike(_in_ascii(word), label)]
+        brand = Brand(domain, (label, *filterfalse(bytes.isascii, matching)))
+        if matching:
+            return [Sign.NAMED_AFTER_DOMAIN], brand
     local = normalise(sender.local).lower()
-    is_personal = len(words) > 1 and any(word in local for word in words if len(word) > 2)
-    return [Sign.NAMED_AFTER_ADDRESS] * is_personal, brand, domain
+    is_personal = len(words) > 1 and any(word in local for word in map(_in_ascii, words) if len(word) > 2)
+    return [Sign.NAMED_AFTER_ADDRESS] * is_personal, brand
 
 
-def _names_brand(text: bytes, brand: bytes, domain: bytes) -> bool:
+def _are_alike(word: bytes, label: bytes) -> bool:
+    """Tells whether a word of a name is a domain's label, or a long one is part of it or holds it."""
+    return word == label or (len(word) >= _MIN_NAME_LENGTH and (word in label or label in word))
+
+
+def _in_ascii(word: bytes) -> bytes:
+    """Spells a word in the Latin letters that a domain would have for it."""
+    if word.isascii():
+        return word
+    from anyascii import anyascii
+
+    return _joined(anyascii(word.decode(errors="ignore")).lower().encode())
+
+
+def _names_brand(text: bytes, brand: Brand) -> bool:
     """Tells whether a text has the brand other than as part of an address or a link."""
     if len(text) > 2 * _BRAND_SEARCHED:
         text = text[:_BRAND_SEARCHED] + text[-_BRAND_SEARCHED:]
-    text = text.lower()
-    if len(brand) < _MIN_NAME_LENGTH:
-        return b" %b " % brand in text
-    mentions = _joined(text).count(brand)
-    return mentions > 0 and mentions > text.count(domain)
+    text, (label, *others) = text.lower(), brand.spellings
+    if any(map(text.__contains__, others)):
+        return True
+    if len(label) < _MIN_NAME_LENGTH:
+        return b" %b " % label in text
+    mentions = _joined(text).count(label)
+    return mentions > 0 and mentions > text.count(brand.domain)
 
 
 def _joined(text: bytes) -> bytes:

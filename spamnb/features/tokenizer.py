@@ -24,7 +24,7 @@ from spamnb.features.headers import header_texts
 from spamnb.features.links import hosts_of
 from spamnb.features.normalise import normalise, undo_lookalikes
 from spamnb.features.origins import CONTENT, LINK, META, PUNCTUATION, UNPAIRED_CONTENT, Pieces, TokenText
-from spamnb.features.signs import SignFinder
+from spamnb.features.signs import HeaderSigns, header_signs, text_signs
 from spamnb.message import Message, View
 from spamnb.message.parsing import returned_by
 from spamnb.message.views import ending_of
@@ -46,7 +46,7 @@ _PUNCTUATION_BYTES = 2000  # how much of the subject and of the body is searched
 _MAX_SUBJECT_LENGTH = 4000
 
 _Normalised = tuple[bytes, list[str]]  # a text, and the names of the disguises that were undone in it
-_HeaderFeatures = tuple[Pieces, SignFinder]  # what all the views of a message share
+_HeaderFeatures = tuple[Pieces, HeaderSigns]  # what all the views of a message share
 
 
 def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: bool) -> list[list[TokenText]]:
@@ -67,7 +67,10 @@ def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: boo
     bodies = [_normalised(view.text) for _, view in views]
     found: list[list[TokenText]] = [[] for _ in messages]
     for (number, view), body in zip(views, bodies, strict=True):
-        found[number].append(_text_of_view(subjects[number], body, headers[number], view, settings))
+        text = _text_of_view(subjects[number], body, headers[number], view, settings)
+        if found[number] and not view.is_ending:  # an attached invoice is from the same sender as its letter
+            text = text._replace(signs=sorted({*text.signs, *found[number][0].signs}))
+        found[number].append(text)
     if settings.keeps_recent:
         for message, texts in zip(messages, found, strict=True):
             if returned := returned_by(message):
@@ -81,7 +84,7 @@ def _text_of_returned(message: Message, settings: Settings) -> TokenText:
     Bounces of forged spam share all the rest with those of the user's own mail, so the default method does
     not learn it. It is still scored, as a further view, so that posing as a bounce hides nothing.
     """
-    header: _HeaderFeatures | None = ([], SignFinder(message)) if settings.features == "all" else None
+    header: _HeaderFeatures | None = ([], header_signs(message)) if settings.features == "all" else None
     subject = _normalised(message.subject[:_MAX_SUBJECT_LENGTH])
     return _text_of_view(subject, _normalised(message.text), header, message.view, settings)
 
@@ -109,7 +112,7 @@ def _normalised(text: str) -> _Normalised:
 def _read_header(message: Message, subject: bytes) -> _HeaderFeatures:
     """Gives the words, the whole tokens and the signs of a message's header."""
     texts, whole_tokens = header_texts(message, subject)
-    return [(origin, text.translate(ONLY_WORDS)) for origin, text in texts] + whole_tokens, SignFinder(
+    return [(origin, text.translate(ONLY_WORDS)) for origin, text in texts] + whole_tokens, header_signs(
         message
     )
 
@@ -131,7 +134,7 @@ def _text_of_view(
     if not header:
         return TokenText(pieces)
 
-    header_pieces, finder = header
+    header_pieces, (signs, brand) = header
     start = b"%b %b" % (subject[:_PUNCTUATION_BYTES], body.strip()[:_PUNCTUATION_BYTES])
     pieces += (PUNCTUATION, start.translate(_ONLY_PUNCTUATION)), *header_pieces
     hosts = hosts_of(body, view.links)
@@ -139,7 +142,8 @@ def _text_of_view(
     if view.tags or subject_disguises or body_disguises:
         meta = " tag:".join(["", *view.tags]) + " is:".join(["", *subject_disguises, *body_disguises])
         pieces.append((META, meta.encode(errors="replace")))
-    return TokenText(pieces, _opening(start), finder.signs_of(view, b"%b %b" % (subject, body), hosts))
+    signs = signs + text_signs(view, b"%b %b" % (subject, body), hosts, brand)
+    return TokenText(pieces, _opening(start), signs)
 
 
 def _opening(text: bytes) -> bytes:
