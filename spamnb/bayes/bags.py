@@ -169,10 +169,16 @@ class Bags:
         """Gives the same messages with only the tokens that are marked as wanted."""
         return self._select(wanted, self.group_sums(wanted))
 
-    def first_groups(self, groups: int) -> "Bags":
-        """Gives the same messages with only the tokens of the first so many groups."""
-        sizes = self.sizes * (np.arange(GROUPS) < groups)
-        return self._select(span_positions(self.bounds[:-1:GROUPS], sizes.sum(axis=1)), sizes)
+    def only_groups(self, start: int, stop: int, rows: Ints | slice = slice(None)) -> "Bags":
+        """Gives all messages, or those at some rows, with only the groups from `start` up to `stop`."""
+        sizes = np.zeros_like(self.sizes[rows])
+        sizes[:, start:stop] = self.sizes[rows, start:stop]
+        return self._select(span_positions(self.bounds[start:-1:GROUPS][rows], sizes.sum(axis=1)), sizes)
+
+    def followed_by(self, other: "Bags") -> "Bags":
+        """Adds to each message its tokens in `other`, which are all of later groups."""
+        both, rows = Bags.joined([self, other]), np.tile(np.arange(len(self)), 2)
+        return both._select(both.per_token(rows).argsort(kind="stable"), self.sizes + other.sizes)
 
     def _select(self, which: slice | Ints | Bools, sizes: Ints) -> "Bags":
         counts, keys = (None if values is None else values[which] for values in (self.counts, self.keys))

@@ -159,6 +159,10 @@ class Model(ABC):
         parts = [self.score(bags.between(start, start + step)) for start in range(0, len(bags), step)]
         return np.concatenate(parts) if parts else np.empty((0, len(self.classes)))
 
+    def header_scores(self, headers: Bags) -> Floats:
+        """Gives the part that each header has in the score for spam, if the method keeps that apart."""
+        return np.zeros(len(headers))
+
     def freeze(self) -> None:  # noqa: B027
         """Promises that the counts will not change, so that parts of the scores can be cached."""
 

@@ -15,8 +15,10 @@ from spamnb.bayes.vocabulary import KeyIndex
 # Words, pairs and the opening are compared. Their keys leave room for a spam's number in the low bits.
 _TEXT_GROUPS = Group.OPENING + 1
 _NUMBER_BITS = 11
-MAX_KNOWN_SPAM = 2000
-NEIGHBOURS = 5
+MAX_KNOWN_SPAM = 1000
+NEIGHBOURS = 8
+# Texts of one kind share single words, so those count for less than pairs and the opening.
+WORD_WEIGHT = 0.6
 # Tokens added to the length of each text, so that two short ones cannot be very alike.
 EXTRA_TOKENS = 250
 # A token that is less rare in spam than this, or that speaks more for ham, adds too little to be looked up.
@@ -39,7 +41,7 @@ class SpamIndex:
         """Takes bags of keys, or else the tokens of `count` spams in several parts."""
         if isinstance(spams, Bags):
             self.sign_counts = signs_in(spams).sum(axis=0)
-            texts = spams.first_groups(_TEXT_GROUPS)
+            texts = spams.only_groups(0, _TEXT_GROUPS)
             self.lengths = texts.sizes.sum(axis=1)
             entries = texts.tokens << _NUMBER_BITS | texts.per_token(np.arange(len(texts)))
         else:
@@ -92,6 +94,7 @@ def resemblance(known: Sequence[SpamIndex], bags: Bags, log_ratios: Floats) -> F
     holders = sum((counts for _, counts in spans), np.zeros(len(telling), np.int64))
     rarity = (np.log((spams + 1) / (holders + 0.5)) / np.log(2 * spams + 2)) ** 2
     weights = rarity * logistic(4 * log_ratios[telling]) ** 2
+    weights[bags.tokens[telling] < Group.PAIR << HASH_BITS] *= WORD_WEIGHT
     shared = np.flatnonzero((holders > 0) & (rarity > _MIN_RARITY))
 
     cosines = [np.zeros((len(bags), NEIGHBOURS))]

@@ -13,6 +13,8 @@ from spamnb.bayes.bags import HASH_BITS, Bags, Group
 
 # The prior shares count for as much as this many of the user's own spams.
 PRIOR_SPAMS = 30
+# A sign keeps this share of its weight, however well the spam imitates it.
+MIN_SIGN_SHARE = 0.1
 
 
 class Sign(IntEnum):
@@ -27,9 +29,9 @@ class Sign(IntEnum):
     SIGNED_TWICE = 6
     FEEDBACK_ID = 7
     REPLY = 8
-    QUOTES = 9
+    NO_REPLY = 9
     REPLY_ELSEWHERE = 10  # the only one that speaks against a sender
-    ENDING = 11  # marks a view that is only the end of a text, and says nothing of its sender
+    NAME_BORNE_OUT = 11
 
     @property
     def token(self) -> str:
@@ -44,8 +46,8 @@ class Sign(IntEnum):
 
 # Each sign's share of the wanted mail that could show it, such as a shop's or a person's, and of spam.
 _SIGNS = {
-    Sign.NAMED_AFTER_DOMAIN: ("the sender's name matches its domain", 0.7, 0.1),
-    Sign.NAMED_AFTER_ADDRESS: ("the sender's name matches their address", 0.5, 0.1),
+    Sign.NAMED_AFTER_DOMAIN: ("the sender's name matches its domain", 0.8, 0.08),
+    Sign.NAMED_AFTER_ADDRESS: ("the sender's name matches their address", 0.6, 0.1),
     Sign.NAMES_DOMAIN: ("the text names the sender's brand", 0.7, 0.1),
     Sign.LINKS_TO_DOMAIN: ("links lead to the sender's domain", 0.7, 0.15),
     Sign.MANY_LINKS: ("it has many different links, as newsletters do", 0.45, 0.15),
@@ -53,9 +55,9 @@ _SIGNS = {
     Sign.SIGNED_TWICE: ("a second domain has signed it too", 0.3, 0.05),
     Sign.FEEDBACK_ID: ("the sender asks to hear of complaints (Feedback-ID)", 0.5, 0.1),
     Sign.REPLY: ("it answers an earlier message", 0.3, 0.03),
-    Sign.QUOTES: ("it quotes an earlier message", 0.3, 0.03),
+    Sign.NO_REPLY: ("it comes from a no-reply address, as notices do", 0.25, 0.05),
     Sign.REPLY_ELSEWHERE: ("answers go to another domain", 0.08, 0.25),
-    Sign.ENDING: ("this is the end of its text", 0.5, 0.5),
+    Sign.NAME_BORNE_OUT: ("a signature or a link bears out the sender's name", 0.7, 0.05),
 }
 _IN_WANTED, _IN_SPAM = np.array([_SIGNS[sign][1:] for sign in Sign]).T
 FIRST_SIGN_KEY = Group.HEADER << HASH_BITS
@@ -75,8 +77,9 @@ def signs_in(bags: Bags) -> Bools:
 def sign_weights(in_known_spam: Ints, known_spams: int) -> Floats:
     """Gives each sign's log-likelihood ratio of wanted mail to spam.
 
-    A sign is worth less, down to nothing, as the user's own spam comes closer to wanted mail in it.
+    A sign is worth less, down to very little, as the user's own spam comes closer to wanted mail in it.
     """
     in_spam = (in_known_spam + PRIOR_SPAMS * _IN_SPAM) / (known_spams + PRIOR_SPAMS)
-    weights: Floats = np.log(_IN_WANTED / np.clip(in_spam, *np.sort([_IN_SPAM, _IN_WANTED], axis=0)))
+    learned = np.log(_IN_WANTED / np.clip(in_spam, *np.sort([_IN_SPAM, _IN_WANTED], axis=0)))
+    weights: Floats = learned + MIN_SIGN_SHARE * (np.log(_IN_WANTED / _IN_SPAM) - learned)
     return weights

@@ -6,15 +6,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spamnb.bayes.arrays import NO_KEYS, Ints, bounds_of
+from spamnb.bayes.arrays import NO_KEYS, Ints
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.decision import loss_matrix, strongest_rival
 from spamnb.bayes.model import Model
 from spamnb.bayes.vocabulary import KeyIndex
 from spamnb.classify.explanation import explained
-from spamnb.classify.verdicts import decide, score_worst_views, uses_mail_rules
+from spamnb.classify.verdicts import decide, uses_mail_rules
 from spamnb.corpus.reading import Batch
 from spamnb.errors import MissingError
+from spamnb.features.worst_view import worst_views
 from spamnb.results import Verdict
 from spamnb.settings import ENOUGH_MESSAGES, HAM, Losses
 from spamnb.store.model_file import ModelFile
@@ -159,13 +160,12 @@ def verdicts_of(
     With `texts_for`, which gives that text for some of the messages, all but ham get evidence.
     """
     summary, (model, bags) = classifier.summary, classifier.model_for(batch.bags)
-    logits, rows = score_worst_views(model, bags, batch.views)
+    logits, views, bag_of = worst_views(model, bags, batch.views, batch.ends, classifier.model_for)
     matrix = loss_matrix(losses or summary.losses, summary.classes, cost)
     learned = model.counts.totals.messages
     rule_of, always = _rules(classifier, batch, check_all=check_sender or bool(batch.token_texts))
     decided = decide(logits, matrix, summary.settings, summary.classes, learned, rule_of, always)
-    views = (rows - bounds_of(batch.views)[:-1]).tolist()
-    shown = zip(batch.sources, batch.senders, batch.subjects, batch.cut_short, views, strict=True)
+    shown = zip(batch.sources, batch.senders, batch.subjects, batch.cut_short, views.tolist(), strict=True)
     verdicts = [
         verdict._replace(source=source, sender=sender, subject=subject, cut_short=cut_short, view=view)
         for verdict, (source, sender, subject, cut_short, view) in zip(
@@ -175,8 +175,11 @@ def verdicts_of(
     texts, to_explain = batch.token_texts, list(range(len(verdicts)))
     if texts_for and (to_explain := [at for at in to_explain if verdicts[at].verdict != HAM]):
         texts = texts_for(to_explain)
-    for at in to_explain if texts else ():
-        row, reported = int(rows[at]), int(decided.reported[at])
+    if not (texts and to_explain):
+        return verdicts
+    model, bags = classifier.model_for(Bags.joined(list(map(bag_of, to_explain))))
+    for row, at in enumerate(to_explain):
+        reported = int(decided.reported[at])
         bag, contrast = bags.between(row, row + 1), (reported, strongest_rival(logits[at], reported))
         verdicts[at] = explained(verdicts[at], model, bag, contrast, texts, decided.overrides.get(at))
     return verdicts

@@ -1,6 +1,6 @@
 """The one path from a model's scores to verdicts, for `classify` and `evaluate` alike.
 
-1. score_worst_views(): a message that can be read in several ways gets the score that is most like spam.
+1. features/worst_view.py: a message that can be read in several ways gets the score that is most like spam.
 2. A rule may overrule that score: a correction of this very message, or else a step of training/trust.py.
 3. decide(): the choice of least expected loss, unless a rule applies or the model knows too little.
 """
@@ -12,10 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from spamnb.bayes import model_class
-from spamnb.bayes.arrays import Floats, Ints, bounds_of
-from spamnb.bayes.bags import Bags
+from spamnb.bayes.arrays import Floats, Ints
 from spamnb.bayes.decision import cost_of, least_loss, log_odds, log_posterior
-from spamnb.bayes.model import Model
 from spamnb.results import Verdict
 from spamnb.settings import SPAM, SPAM_CLASSES, UNSURE, Settings
 
@@ -68,19 +66,6 @@ def uses_mail_rules(settings: Settings, classes: Sequence[str]) -> bool:
     They are for spam filters only, and the textbook methods stay as the textbook has them.
     """
     return model_class(settings).uses_mail_rules and tuple(classes) == SPAM_CLASSES
-
-
-def score_worst_views(model: Model, bags: Bags, views: Ints) -> tuple[Floats, Ints]:
-    """Gives the logits of each message's view that leans most toward spam, and that view's row in the bags.
-
-    `views` tells how many consecutive rows of the bags each message has.
-    """
-    logits = model.logits(bags)
-    if len(logits) == len(views):
-        return logits, np.arange(len(views))
-    owners = np.arange(len(views)).repeat(views)
-    rows = np.lexsort((logits[:, 0] - logits[:, -1], owners))[bounds_of(views)[:-1]]
-    return logits[rows], rows
 
 
 def decide(

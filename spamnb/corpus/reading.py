@@ -17,7 +17,7 @@ from spamnb.bayes.bags import HASH_BITS, Bags, Packed
 from spamnb.corpus.intake import BYTES_PER_BATCH, Problems
 from spamnb.errors import SpamnbError
 from spamnb.features.origins import TokenText
-from spamnb.features.tokenizer import bags_of, texts_of
+from spamnb.features.tokenizer import bags_of, texts_of, texts_of_ends
 from spamnb.mailboxes import LabelSource, Mail
 from spamnb.mailboxes.types import cause_of
 from spamnb.message import (
@@ -32,6 +32,7 @@ from spamnb.message import (
 )
 from spamnb.message.own_verdict import own_verdict, proven_verdict
 from spamnb.message.senders import SenderInfo, read_sender_info
+from spamnb.message.views import Ends, ends_of
 from spamnb.settings import SPAM, Settings
 
 Item = TypeVar("Item")
@@ -49,6 +50,7 @@ class Batch(NamedTuple):
     cut_short: list[tuple[str, ...]]  # the limits that kept it from being read in full
     sender_infos: list[SenderInfo]
     identities: list[bytes]  # each is empty unless they were asked for
+    ends: list[Ends]  # each is None unless every view was asked for
     views: Ints  # how many rows of the bags each message has, its first view first
     bags: Bags
     token_texts: dict[int, str]  # by key, if they were asked for
@@ -74,6 +76,7 @@ class Copy(NamedTuple):
     own_verdict: str | None  # what `filter` or `serve` wrote into it; outside Junk, only if proven
     is_swept: bool  # a sweep, with any model, put it in this folder
     further_views: tuple[bytes, ...]  # their bags, if it will be scored or is a correction
+    ends: Ends  # likewise
     # These three come last, since a Corpus stores them in ways of their own.
     sender_info: SenderInfo
     text: bytes | memoryview  # the words of its subject and body, for the vocabulary
@@ -98,6 +101,10 @@ def make_batch(
     `identities` what is needed to find a correction.
     """
     views = texts_of(messages, settings, every_view=every_view)
+    ends = [_ends_of(message) if every_view else None for message in messages]
+    bags, token_texts = bags_of(list(chain(*views)), counted=counted, with_text=with_text)
+    if with_text and any(ends):
+        token_texts |= bags_of(texts_of_ends(ends, settings), counted=counted, with_text=True)[1]
     return Batch(
         sources,
         [decode_header(_from_field(message)) for message in messages],
@@ -105,8 +112,10 @@ def make_batch(
         [message.cut_short for message in messages],
         [read_sender_info(message, will_score=True) if senders else SenderInfo() for message in messages],
         [identity(message) if identities else b"" for message in messages],
+        ends,
         np.array(list(map(len, views)), np.int64),
-        *bags_of(list(chain(*views)), counted=counted, with_text=with_text),
+        bags,
+        token_texts,
     )
 
 
@@ -212,10 +221,15 @@ def _copy_of(
         own_verdict(outer) if mail.label == SPAM else proven_verdict(outer),
         mail.is_swept,
         tuple(bags[1:]),
+        _ends_of(message) if will_score or mail.is_correction else None,
         sender_info,
         text,
         bags[0],
     )
+
+
+def _ends_of(message: Message) -> Ends:
+    return ends_of(message.subject[:MAX_SHOWN_LENGTH], message.view)
 
 
 def _from_field(message: Message) -> bytes:

@@ -18,6 +18,7 @@ from spamnb.errors import DataError, MissingError
 from spamnb.evaluation.setup import Setup
 from spamnb.mailboxes import Mail
 from spamnb.mailboxes.formats.table import as_repeat
+from spamnb.message.views import Ends
 from spamnb.settings import SPAM, SPAM_CLASSES, Settings, classes_for
 from spamnb.training.labels import LabelDecision, is_guess, resolve_label, without_guesses
 from spamnb.training.suspects import skip_spam_like_folders
@@ -81,15 +82,16 @@ class Dataset:
         """Gives the vocabulary of these messages, and the bags to learn, as indexes into it."""
         return self._indexed([copy.bag for copy in self._copies(rows)])
 
-    def views(self, rows: Ints) -> tuple[Ints, Bags, Ints]:
-        """Does what bags() does for every view that is scored, and also gives how many each message has.
+    def views(self, rows: Ints) -> tuple[Ints, Bags, Ints, list[Ends]]:
+        """Does what bags() does for every view that is scored. Also gives each message's views and ends.
 
         A message's first view is the one that is learned.
         """
-        every_view = uses_mail_rules(self.settings, self.classes)
-        views = [[copy.bag, *(copy.further_views if every_view else ())] for copy in self._copies(rows)]
+        every_view, copies = uses_mail_rules(self.settings, self.classes), list(self._copies(rows))
+        views = [[copy.bag, *(copy.further_views if every_view else ())] for copy in copies]
+        ends = [copy.ends if every_view else None for copy in copies]
         keys, bags = self._indexed([bag for own in views for bag in own])
-        return keys, bags, np.array(list(map(len, views)))
+        return keys, bags, np.array(list(map(len, views))), ends
 
     def sender_rules(self, learned: Ints, weights: Ints) -> NDArray[np.object_]:
         """Gives each message's rule by trust, and by an allow or block entry, or None, as (2, messages).
@@ -144,7 +146,7 @@ class Dataset:
         if not self.settings.counts_repeats:
             bags = Bags(bags.tokens, None, bags.sizes)
         if self.settings.features != read_with.features:
-            bags = bags.first_groups(GROUPS_OF[self.settings.features])
+            bags = bags.only_groups(0, GROUPS_OF[self.settings.features])
         return keys, bags
 
 

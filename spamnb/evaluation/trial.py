@@ -12,11 +12,13 @@ from spamnb.bayes.arrays import Bools, Floats, Ints, bounds_of
 from spamnb.bayes.bags import Bags
 from spamnb.bayes.decision import loss_matrix
 from spamnb.bayes.model import Model, TrainingSet
-from spamnb.classify.verdicts import Decisions, decide, score_worst_views
+from spamnb.classify.verdicts import Decisions, decide
 from spamnb.corpus.intake import Intake
 from spamnb.evaluation.dataset import Dataset, in_blocks
 from spamnb.evaluation.replay import replay_blocks
 from spamnb.evaluation.splits import Split
+from spamnb.features.worst_view import WorstViews, worst_views
+from spamnb.message.views import Ends
 from spamnb.training.trainer import MemoryStorage, train_batch
 
 # So far below the other logits that its probability is zero.
@@ -57,22 +59,27 @@ class TrialModel:
 
     def logits(self, rows: Ints) -> Floats:
         """Scores these messages, as (rows, classes)."""
-        return np.concatenate([self.score_block(block)[0] for block in in_blocks(rows)])
+        return np.concatenate([self._score(*self._data.views(block)).logits for block in in_blocks(rows)])
 
-    def score_block(self, rows: Ints) -> tuple[Floats, Bags]:
-        """Gives the logits of a few messages, and the views that gave them, which `model` can now explain."""
-        keys, bags, views = self._data.views(rows)
-        logits, worst = score_worst_views(self._storage.load_counts(keys), bags, views)
-        return logits, bags.take(worst)
+    def deciding_view(self, row: int) -> tuple[Model, Bags]:
+        """Gives a model that can explain a message, and the view that gave it its score."""
+        return self._model_for(self._score(*self._data.views(np.array([row]))).bag_of(0))
 
     def replay(self) -> Iterator[tuple[Ints, Floats]]:
         """Yields the rows and logits of each block of a replay, and then learns that block."""
         for rows, refit in replay_blocks(self._data.labels):
-            keys, bags, views = self._data.views(rows)
-            yield rows, score_worst_views(self._storage.load_counts(keys), bags, views)[0]
+            keys, bags, views, ends = self._data.views(rows)
+            yield rows, self._score(keys, bags, views, ends).logits
             self._reader.at_hand = rows, keys, bags.take(bounds_of(views)[:-1])
             train_batch(self._storage, rows.tolist(), refit=refit, postpone_refit=True)
             self.weights[rows] = self._storage.weights[rows]
+
+    def _score(self, keys: Ints, bags: Bags, views: Ints, ends: list[Ends]) -> WorstViews:
+        return worst_views(self._storage.load_counts(keys), bags, views, ends, self._model_for)
+
+    def _model_for(self, bags: Bags) -> tuple[Model, Bags]:
+        keys, bags = bags.indexed()
+        return self._storage.load_counts(keys), bags
 
 
 @dataclass(frozen=True)
@@ -127,7 +134,7 @@ class Trial:
         for row in rows:
             while replays and last_scored < row:
                 last_scored = next(blocks)[0][-1]
-            yield trained.model, trained.score_block(np.array([row]))[1]
+            yield trained.deciding_view(row)
 
 
 def run_trial(data: Dataset, split: Split, intake: Intake | None = None) -> Trial:

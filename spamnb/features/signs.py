@@ -15,10 +15,9 @@ from spamnb.message.authentication import signing_domains
 _MANY_LINKS = 6
 # A shorter word turns up inside other words by chance.
 _MIN_NAME_LENGTH = 4
-_QUOTES_SEARCHED = 20_000
 # A brand is named in the greeting or the footer, so only this much of each end of a text is searched.
 _BRAND_SEARCHED = 1000
-_QUOTE, _LINK = re.compile(rb"\n>"), re.compile(rb"://\S{0,200}")
+_LINK = re.compile(rb"://\S{0,200}")
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
 _ASCII_SEPARATORS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 
@@ -49,6 +48,8 @@ def header_signs(message: Message) -> HeaderSigns:
             signs.append(Sign.REPLY_ELSEWHERE)
         if brand and sender.domain in signers:
             signs.append(Sign.SIGNED_BY_DOMAIN)
+        if brand and "reply" in sender.local:
+            signs.append(Sign.NO_REPLY)
     if len(signers) > 1:
         signs.append(Sign.SIGNED_TWICE)
     if b"feedback-id" in header or b"x-feedback-id" in header:
@@ -58,20 +59,18 @@ def header_signs(message: Message) -> HeaderSigns:
     return HeaderSigns(signs, brand)
 
 
-def text_signs(view: View, text: bytes, hosts: Sequence[bytes], brand: Brand | None) -> list[Sign]:
-    """Finds the signs in one view, given its normalised text and the hosts of its links."""
-    signs = [Sign.ENDING] if view.is_ending else []
+def signs_of(header: HeaderSigns, view: View, text: bytes, hosts: Sequence[bytes]) -> list[Sign]:
+    """Adds to a header's signs those in one view, given its normalised text and the hosts of its links."""
+    signs, brand = [*header.signs], header.brand
     if brand:
         if _names_brand(text, brand):
             signs.append(Sign.NAMES_DOMAIN)
         if hosts and b".%b " % brand.domain in b".%b " % b" .".join(hosts).lower():
             signs.append(Sign.LINKS_TO_DOMAIN)
+    if Sign.NAMED_AFTER_DOMAIN in signs and (Sign.SIGNED_BY_DOMAIN in signs or Sign.LINKS_TO_DOMAIN in signs):
+        signs.append(Sign.NAME_BORNE_OUT)
     if hosts and len(set(view.links)) + len(set(_LINK.findall(text))) >= _MANY_LINKS:
         signs.append(Sign.MANY_LINKS)
-    if (quote := _QUOTE.search(text, 0, _QUOTES_SEARCHED)) and _QUOTE.search(
-        text, quote.end(), _QUOTES_SEARCHED
-    ):
-        signs.append(Sign.QUOTES)
     return signs
 
 

@@ -24,10 +24,10 @@ from spamnb.features.headers import header_texts
 from spamnb.features.links import hosts_of
 from spamnb.features.normalise import normalise, undo_lookalikes
 from spamnb.features.origins import CONTENT, LINK, META, PUNCTUATION, UNPAIRED_CONTENT, Pieces, TokenText
-from spamnb.features.signs import HeaderSigns, header_signs, text_signs
+from spamnb.features.signs import HeaderSigns, header_signs, signs_of
 from spamnb.message import Message, View
 from spamnb.message.parsing import returned_by
-from spamnb.message.views import ending_of
+from spamnb.message.views import Ends
 from spamnb.settings import Settings
 
 # After normalise(), every byte beyond ASCII belongs to a letter, a digit or a symbol that counts as a word.
@@ -62,13 +62,13 @@ def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: boo
     views = [
         (number, view)
         for number, message in enumerate(messages)
-        for view in (message.view, *(message.further_views() + ending_of(message.view) if every_view else ()))
+        for view in (message.view, *(message.further_views() if every_view else ()))
     ]
     bodies = [_normalised(view.text) for _, view in views]
     found: list[list[TokenText]] = [[] for _ in messages]
     for (number, view), body in zip(views, bodies, strict=True):
         text = _text_of_view(subjects[number], body, headers[number], view, settings)
-        if found[number] and not view.is_ending:  # an attached invoice is from the same sender as its letter
+        if found[number]:  # an attached invoice is from the same sender as its letter
             text = text._replace(signs=sorted({*text.signs, *found[number][0].signs}))
         found[number].append(text)
     if settings.keeps_recent:
@@ -76,6 +76,15 @@ def texts_of(messages: Sequence[Message], settings: Settings, *, every_view: boo
             if returned := returned_by(message):
                 texts[:] = [_text_of_returned(returned, settings), *(texts if every_view else ())]
     return found
+
+
+def texts_of_ends(ends: Sequence[Ends], settings: Settings) -> list[TokenText]:
+    """Gives two texts for each message that has ends, without the header."""
+    return [
+        _text_alone(_normalised(subject)[0], _normalised(text)[0], settings)
+        for subject, *texts in filter(None, ends)
+        for text in texts
+    ]
 
 
 def _text_of_returned(message: Message, settings: Settings) -> TokenText:
@@ -126,24 +135,31 @@ def _text_of_view(
 ) -> TokenText:
     """Gives the words of the subject and of one view of the body, and the other features that are set."""
     (subject, subject_disguises), (body, body_disguises) = normal_subject, normal_body
-    origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
-    pieces = [(origin, keep_words(subject)), (origin, keep_words(body))]
-    if settings.reduces_words:
-        reduce = word_reducer(settings.stopwords, settings.stem)
-        pieces = [(origin, reduce(words)) for _, words in pieces]
+    pieces, opening, _ = text = _text_alone(subject, body, settings)
     if not header:
-        return TokenText(pieces)
+        return text
 
-    header_pieces, (signs, brand) = header
-    start = b"%b %b" % (subject[:_PUNCTUATION_BYTES], body.strip()[:_PUNCTUATION_BYTES])
-    pieces += (PUNCTUATION, start.translate(_ONLY_PUNCTUATION)), *header_pieces
+    header_pieces, of_header = header
+    pieces += header_pieces
     hosts = hosts_of(body, view.links)
     pieces += [(LINK, keep_words(host)) for host in hosts]
     if view.tags or subject_disguises or body_disguises:
         meta = " tag:".join(["", *view.tags]) + " is:".join(["", *subject_disguises, *body_disguises])
         pieces.append((META, meta.encode(errors="replace")))
-    signs = signs + text_signs(view, b"%b %b" % (subject, body), hosts, brand)
-    return TokenText(pieces, _opening(start), signs)
+    return TokenText(pieces, opening, signs_of(of_header, view, b"%b %b" % (subject, body), hosts))
+
+
+def _text_alone(subject: bytes, body: bytes, settings: Settings) -> TokenText:
+    """Gives what a normalised subject and body give by themselves: words, punctuation and the opening."""
+    origin = UNPAIRED_CONTENT if settings.features == "words" else CONTENT
+    pieces = [(origin, keep_words(subject)), (origin, keep_words(body))]
+    if settings.reduces_words:
+        reduce = word_reducer(settings.stopwords, settings.stem)
+        pieces = [(origin, reduce(words)) for _, words in pieces]
+    if settings.features != "all":
+        return TokenText(pieces)
+    start = b"%b %b" % (subject[:_PUNCTUATION_BYTES], body.strip()[:_PUNCTUATION_BYTES])
+    return TokenText([*pieces, (PUNCTUATION, start.translate(_ONLY_PUNCTUATION))], _opening(start))
 
 
 def _opening(text: bytes) -> bytes:

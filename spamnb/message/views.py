@@ -16,10 +16,10 @@ from spamnb.message.decoding import beyond_ascii
 from spamnb.message.limits import TEXT_BYTES, Budget
 
 MAX_VIEWS = 200
+_END_LENGTH = 900
 
 # These two count visible characters.
 _SHORT_TEXT = 200  # a covering note is shorter
-_ENDING_LENGTH = 900
 _SUBSTANTIAL = 400  # a list's footer is shorter, and says nothing of the message that it is under
 _SAMPLED_WORDS, _SHARED = 12, 0.7
 _GAP = "\n\n"
@@ -57,7 +57,10 @@ class View(NamedTuple):
     text: str
     links: Sequence[str]  # the URLs in its markup
     tags: Set[str]  # the names of its HTML elements
-    is_ending: bool = False  # it is only the end of the first view
+
+
+# A subject, and the start and the end of the long text under it.
+Ends = tuple[str, str, str] | None
 
 
 def visible_length(text: str) -> int:
@@ -102,11 +105,11 @@ def further_views(part_texts: list[PartText], budget: Budget) -> list[View]:
     return list({view.text: view for view in views}.values())
 
 
-def ending_of(view: View) -> list[View]:
-    """Gives the end of a long text as a view of its own, since a spammer may put good text first."""
-    if len(text := view.text.rstrip()) < 2 * _ENDING_LENGTH:
-        return []
-    return [view._replace(text=text[-_ENDING_LENGTH:].partition(" ")[2], is_ending=True)]
+def ends_of(subject: str, view: View) -> Ends:
+    """Gives the two ends of a long text, in whole words, or None if it is short."""
+    if len(text := view.text.strip()) < 2 * _END_LENGTH:
+        return None
+    return subject, text[:_END_LENGTH].rpartition(" ")[0], text[-_END_LENGTH:].partition(" ")[2]
 
 
 def _learned_parts(part_texts: list[PartText]) -> list[PartText]:

@@ -36,11 +36,11 @@ def stored_examples(
     if not found or why_bags_are_unusable(old_settings, settings):
         return {}
     bags = Bags.unpack([bag for _, bag in found], counted=old_settings.counts_repeats)
-    bags = bags.first_groups(GROUPS_OF[settings.features])
+    bags = bags.only_groups(0, GROUPS_OF[settings.features])
     if settings.counts_repeats != old_settings.counts_repeats:
         # Where repeats were not stored, each token counts once.
         bags = Bags(bags.tokens, np.ones_like(bags.tokens) if settings.counts_repeats else None, bags.sizes)
-    words = bags.first_groups(1)
+    words = bags.only_groups(0, 1)
     token_texts = file.words.texts_of(np.unique(words.tokens))
     texts = (
         b" ".join(filter(None, map(token_texts.get, words.between(row, row + 1).tokens.tolist())))

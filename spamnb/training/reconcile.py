@@ -235,9 +235,8 @@ class Reconciler:
         if old and old.label:
             changes.removed.append(old)
         if new.label and with_bag:
-            changes.examples.append(
-                TrainingExample(new, with_bag[0].bag, with_bag[0].text, with_bag[0].further_views)
-            )
+            copy = with_bag[0]
+            changes.examples.append(TrainingExample(new, copy.bag, copy.text, copy.further_views, copy.ends))
         elif new.copy_records and not new.label:
             changes.ledger_only.append(new)
         elif old and not old.label:

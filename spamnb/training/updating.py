@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamnb.bayes import model_class
 from spamnb.bayes.arrays import Bools, Ints
 from spamnb.bayes.bags import GROUPS, HASH_BITS, Bags, Group, Packed
-from spamnb.bayes.model import TrainingSet
+from spamnb.bayes.model import Model, TrainingSet
 from spamnb.errors import UsageError
+from spamnb.features.worst_view import worst_views
+from spamnb.message.views import Ends
 from spamnb.settings import LabelConfidence
 from spamnb.store.model_file import ModelFile
 from spamnb.store.models import known_spam_in
@@ -36,6 +39,7 @@ class TrainingExample(NamedTuple):
     bag: Packed
     text: bytes | memoryview | None  # None if the bag is stored already, and its words with it
     further_views: Sequence[Packed] = ()  # their bags, if the user named this very message
+    ends: Ends = None  # likewise
 
 
 @dataclass
@@ -77,16 +81,21 @@ def update(
 
 def _as_judged(example: TrainingExample, file: ModelFile, summary: Summary) -> TrainingExample:
     """Has a correction teach the view of its message that scores as spam, so that it reaches the cause."""
-    if not example.further_views or example.entry.confidence < LabelConfidence.MOVED:
+    is_correction = example.entry.confidence >= LabelConfidence.MOVED
+    has_views = model_class(summary.settings).uses_mail_rules and (example.further_views or example.ends)
+    if not (is_correction and has_views and summary.filters_spam):
         return example
-    views = [example.bag, *example.further_views]
-    keys, bags = Bags.unpack_indexed(views, counted=summary.settings.counts_repeats)
-    model = file.load_for_change(summary, keys)
-    if not (model.uses_mail_rules and summary.filters_spam):
-        return example
-    model.known_spam = known_spam_in(file.ledger, summary)
-    scores = np.diff(model.logits(bags))[:, 0]
-    return example._replace(bag=views[scores.argmax()]) if scores.max() > 0 else example
+    known_spam = known_spam_in(file.ledger, summary)
+
+    def model_for(bags: Bags) -> tuple[Model, Bags]:
+        keys, bags = bags.indexed()
+        model = file.load_for_change(summary, keys)
+        model.known_spam = known_spam
+        return model, bags
+
+    views = Bags.unpack([example.bag, *example.further_views], counted=summary.settings.counts_repeats)
+    worst = worst_views(*model_for(views), np.array([len(views)]), [example.ends], model_for)
+    return example._replace(bag=worst.bag_of(0).pack()[0]) if np.diff(worst.logits[0]) > 0 else example
 
 
 def take_out(file: ModelFile, entries: list[LedgerEntry]) -> None:
@@ -213,7 +222,7 @@ class _FileStorage:
     def _save_messages(self, weights: Ints, kept: Bools) -> None:
         """Writes the new messages and the changed weights to the ledger, and drops the bags not kept."""
         entries, bags, dropped = [], [], []
-        for (entry, bag, text, _), weight, keep in zip(
+        for (entry, bag, text, *_), weight, keep in zip(
             self._batch, weights.tolist(), kept.tolist(), strict=True
         ):
             is_new = text is not None

@@ -43,7 +43,7 @@ def test_selections_keep_the_right_tokens(occurrences):
     odd = [Counter(key for key in message if key % 2) for message in occurrences]
     assert counters(bags.keep(bags.tokens % 2 == 1)) == odd
     early = [Counter(key for key in message if key >> HASH_BITS < 2) for message in occurrences]
-    assert counters(bags.first_groups(2)) == early
+    assert counters(bags.only_groups(0, 2)) == early
 
 
 @given(messages, st.booleans())

@@ -21,7 +21,7 @@ from spamnb.bayes.counts import Counts
 from spamnb.bayes.model import SCORING_BATCH_SIZE, Model, TrainingSet
 from spamnb.bayes.resemblance import MAX_KNOWN_SPAM, KnownSpam, SpamIndex
 from spamnb.bayes.weighted.calibrate import Calibration, calibrate
-from spamnb.bayes.weighted.confidence import Limits, idle_endings, limits_of
+from spamnb.bayes.weighted.confidence import Limits, limits_of
 from spamnb.bayes.weighted.learn import (
     MIN_SURPRISE,
     SLOPE,
@@ -268,9 +268,10 @@ class Weighted(Model):
         rows, limits = self._limits(bags, logits, self.known_spam)
         if limits:
             logits[rows, 1] += limits.steps(of_header[rows])[-1] - limits.scores
-        idle = idle_endings(bags.as_keys(self.counts.keys), logits[:, -1] - logits[:, 0], of_header)
-        logits[idle, -1] = -np.inf
         return logits
+
+    def header_scores(self, headers: Bags) -> Floats:
+        return self._logits_and_headers(headers)[1]
 
     def _logits_and_headers(self, bags: Bags) -> tuple[Floats, Floats]:
         """Gives the calibrated logits, and the part that the header has in that of the last class."""

@@ -4,7 +4,8 @@ Naive Bayes asks only whether a message is more like the known spam than like th
 newsletter is, without being spam. So a score for spam stands only as far as the message itself bears it out:
 
     limit = min(score, MAX_SCORE) + RESEMBLANCE_SLOPE · log(resemblance to known spam / usual resemblance)
-            − discounts for a short text and for little known ham − the weights of the signs of a real sender
+            − discounts for a short text, for little known ham and for much known spam
+            − the weights of the signs of a real sender
 
 docs/internals/method.md has what each constant is worth.
 """
@@ -14,29 +15,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamnb.bayes.arrays import Bools, Floats
+from spamnb.bayes.arrays import Floats
 from spamnb.bayes.bags import Bags, Group
 from spamnb.bayes.model import Model
 from spamnb.bayes.resemblance import SpamIndex, resemblance
 from spamnb.bayes.signs import Sign, sign_weights, signs_in
 
 # A higher score than this says only that the message is unlike the known good mail.
-MAX_SCORE = 7.3
+MAX_SCORE = 7.9
 # Resemblance to known spam adds at most this to a score.
-MAX_BONUS = 1.4
+MAX_BONUS = 1.6
 # Any two texts share a little, so a resemblance is taken with CHANCE_RESEMBLANCE added.
-RESEMBLANCE_SLOPE, USUAL_RESEMBLANCE, CHANCE_RESEMBLANCE = 7.6, 0.0086, 0.004
+RESEMBLANCE_SLOPE, USUAL_RESEMBLANCE, CHANCE_RESEMBLANCE = 20.0, 0.015, 0.0118
 # A text without words loses this much, and one of so many words half of it.
-SHORT_DISCOUNT, SHORT_WORDS = 2.7, 30
+SHORT_DISCOUNT, SHORT_WORDS = 3.7, 30
 # Until some good mail is known, ordinary words look like those of spam. Half of this is left at so much ham.
-LITTLE_HAM_DISCOUNT, LITTLE_HAM = 4.0, 60
-SIGN_SLOPE = 1.3
+LITTLE_HAM_DISCOUNT, LITTLE_HAM = 2.9, 150
+# The more spams are known, the nearer are a text's neighbours by chance. This is lost for each factor of e.
+MUCH_SPAM_DISCOUNT, USUAL_SPAM = 0.4, 400
+SIGN_SLOPE = 1.44
 # A header like those of good mail lowers the highest score by this many times its own: a colleague may
 # forward a spam, word for word.
-HEADER_SLOPE = 4.0
-# Good mail ends in footers and advertisements. So the end of a text counts by itself only where it is more
-# than doubtful, and the header scores at least this.
-MIN_HEADER_FOR_ENDING = 1.0
+HEADER_SLOPE = 5.5
 # Lack of resemblance lowers a score no further than toward this, so that doubtful mail keeps its order.
 DOUBTFUL_SCORE = 3.2
 
@@ -80,13 +80,6 @@ class Limits(NamedTuple):
         return [(words, float(change)) for words, change in parts if change]
 
 
-def idle_endings(bags: Bags, scores: Floats, header_scores: Floats) -> Bools:
-    """Marks those of some bags of keys that are only the end of a text, and are not to count."""
-    is_sure = (scores > DOUBTFUL_SCORE) & (header_scores >= MIN_HEADER_FOR_ENDING)
-    idle: Bools = signs_in(bags)[:, Sign.ENDING] & ~is_sure
-    return idle
-
-
 def limits_of(model: Model, bags: Bags, scores: Floats, ham: int, known: Sequence[SpamIndex]) -> Limits:
     """Finds the limits on the scores of some bags, for a model that knows so much ham."""
     log_ratios = model.likelihoods(bags.tokens)[1]
@@ -95,8 +88,10 @@ def limits_of(model: Model, bags: Bags, scores: Floats, ham: int, known: Sequenc
     by_text = np.minimum(scores, MAX_SCORE) + RESEMBLANCE_SLOPE * np.log(alike / USUAL_RESEMBLANCE)
     by_text -= SHORT_DISCOUNT * SHORT_WORDS / (bags.sizes[:, Group.WORD] + SHORT_WORDS)
     by_text -= LITTLE_HAM_DISCOUNT / (1 + (ham / LITTLE_HAM) ** 2)
+    spams = sum(map(len, known))
+    by_text -= MUCH_SPAM_DISCOUNT * np.log((spams + 10) / USUAL_SPAM)
     if model.counts.totals.messages.sum() < model.min_messages_to_junk:
         by_text = np.minimum(by_text, DOUBTFUL_SCORE)
     sign_counts = sum((index.sign_counts for index in known), np.zeros(len(Sign), np.int64))
-    signs = signs_in(bags) * SIGN_SLOPE * sign_weights(sign_counts, sum(map(len, known)))
+    signs = signs_in(bags) * SIGN_SLOPE * sign_weights(sign_counts, spams)
     return Limits(scores, by_text, signs)
