@@ -14,7 +14,7 @@ from spamnb.bayes.bags import HASH_BITS, Bags, Group
 # The prior shares count for as much as this many of the user's own spams.
 PRIOR_SPAMS = 30
 # A sign keeps this share of its weight, however well the spam imitates it.
-MIN_SIGN_SHARE = 0.1
+MIN_SIGN_SHARE = 0.08
 
 
 class Sign(IntEnum):

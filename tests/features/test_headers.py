@@ -34,12 +34,12 @@ def test_the_brand_is_sought_at_both_ends_of_a_text(before, after, is_found):
 def test_each_bag_gives_back_the_signs_of_its_own_view():
     chance = random.Random(1)
     fields = [
-        b"From: Oak <a@oak.example>\n",
+        b"From: Oak <no-reply@oak.example>\n",
         b"References: <1@b>\n",
         b"Feedback-ID: 1\n",
         b"Reply-To: b@c.org\n",
     ]
-    bodies = [b"", b"a\n> b\n> c", b"the oak shop " * 200, b"http://oak.example/ " * 6]
+    bodies = [b"", b"a note", b"the oak shop " * 200, b"http://oak.example/ " * 6]
     raws = [
         b"".join(chance.sample(fields, chance.randrange(5))) + b"To: me\n\n" + chance.choice(bodies)
         for _ in range(60)

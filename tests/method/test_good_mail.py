@@ -47,7 +47,7 @@ def test_an_ordinary_part_junks_at_most_one_more_message_of_an_unknown_kind(with
     assert len(junked - without_shop_mail.junked(LATER_HAM)) <= 1
 
 
-@pytest.mark.parametrize("form", [unmet("attached", "one in 64 is junked"), "inline", "quoted"])
+@pytest.mark.parametrize("form", ["attached", "inline", "quoted"])
 def test_a_colleagues_note_with_a_forwarded_spam_is_delivered(usual, form):
     pairs = zip(itertools.cycle(NOTES[80:]), PAST_SPAM[::3] + LATER_SPAM[::2])
     assert not usual.junked([variations.forwarding(note, spam, form) for note, spam in pairs])
@@ -114,3 +114,17 @@ def test_most_spam_is_still_caught_behind_good_text(usual, spams):
     caught = usual.junked([behind("", at) for at in range(50)])
     padded = [behind("\n".join(map(text_of, PAST_HAM[at : at + 15]))[:2500], at) for at in caught]
     assert len(usual.junked(padded)) >= 0.6 * len(caught) > 0
+
+
+@pytest.mark.parametrize("form", ["{spam}\n\n{good}", "{good}\n\n{spam}"])
+def test_an_end_that_decides_is_explained_and_a_correction_reaches_it(mailbox, form):
+    box, good = mailbox().train(), "\n".join(map(text_of, NOTES[:20]))[:4000]
+    texts = {at: "\n".join(map(text_of, OLD_SPAM[at : at + 4])) for at in range(0, 48, 4)}
+    mail = [as_bytes(with_header_of(OLD_SPAM[at], form.format(spam=texts[at], good=good))) for at in texts]
+    verdicts = zip(mail, box.verdicts(mail, explain=True), strict=True)
+    raw, verdict = next((raw, it) for raw, it in verdicts if it.view and it.verdict == "spam")
+    assert verdict.baseline + sum(it.weight for it in verdict.evidence) == pytest.approx(verdict.score)
+    copy = near_copies(raw, 1)[0]
+    assert box.junked([copy])
+    spamnb("train", "--model", box.model, "--ham", "-", stdin=raw)
+    assert not box.junked([raw, copy])

@@ -19,7 +19,8 @@ def brute_force(message, spams, log_ratios):
         holders = sum(key in spam for spam in spams)
         rarity = (math.log((len(spams) + 1) / (holders + 0.5)) / math.log(2 * len(spams) + 2)) ** 2
         is_telling = rarity > under_test._MIN_RARITY and log_ratios[key] > under_test._MIN_LOG_RATIO
-        return is_telling * rarity / (1 + math.exp(-4 * log_ratios[key])) ** 2
+        of_kind = under_test.WORD_WEIGHT if key >> HASH_BITS == Group.WORD else 1
+        return is_telling * of_kind * rarity / (1 + math.exp(-4 * log_ratios[key])) ** 2
 
     own = {key: weight(key) for key in text(message)}
     cosines = [

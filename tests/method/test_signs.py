@@ -22,7 +22,7 @@ CAUSES = {
     Sign.SIGNED_TWICE: {"fields": SIGNED.format("one.example; dkim=pass header.d=two.example")},
     Sign.FEEDBACK_ID: {"fields": "Feedback-ID: 1:2:service\n"},
     Sign.REPLY: {"fields": "In-Reply-To: <1@example.org>\n"},
-    Sign.QUOTES: {"text": "> As you\n> asked"},
+    Sign.NO_REPLY: {"sender": "do-not-reply@oakelm.example"},
     Sign.REPLY_ELSEWHERE: {"fields": "Reply-To: b@other.example\n"},
 }
 # What a sender could try, to get a sign that they have not earned.
@@ -33,6 +33,7 @@ IMITATIONS = {
     "another domain's signature": {"fields": SIGNED.format("other.example")},
     "a failed signature": {"fields": SIGNED.format("oakelm.example").replace("pass", "fail")},
     "a free-mail provider's name": {"sender": "Gmail <a@gmail.com>", "fields": SIGNED.format("gmail.com")},
+    "no-reply at a free-mail provider": {"sender": "noreply123@gmail.com"},
     "an address as a name": {"sender": '"a@oakelm.example" <a@oakelm.example>'},
 }
 
@@ -48,7 +49,22 @@ def signs_in(raw, model):
 
 
 def test_every_sign_has_a_case():
-    assert set(Sign) - CAUSES.keys() == {Sign.ENDING}
+    assert set(Sign) - CAUSES.keys() == {Sign.NAME_BORNE_OUT}  # it comes only with others
+
+
+@pytest.mark.parametrize("proof", [Sign.SIGNED_BY_DOMAIN, Sign.LINKS_TO_DOMAIN])
+def test_a_signature_or_a_link_bears_out_a_name(usual, proof):
+    raw = message(**CAUSES[Sign.NAMED_AFTER_DOMAIN], **CAUSES[proof])
+    expected = {Sign.NAMED_AFTER_DOMAIN, proof, Sign.NAME_BORNE_OUT}
+    assert set(signs_in(raw, usual.model)) == {sign.token for sign in expected}
+
+
+@pytest.mark.parametrize(
+    ("name", "domain"), [("Café Lilás", "cafelilas"), ("Wisła", "wisla-net"), ("Берёзка", "berezka")]
+)
+def test_a_brand_is_found_in_letters_that_its_domain_lacks(usual, name, domain):
+    raw = message(f"{name} <a@{domain}.example>", "Content-Type: text/plain; charset=utf-8\n", name)
+    assert set(signs_in(raw, usual.model)) == {Sign.NAMED_AFTER_DOMAIN.token, Sign.NAMES_DOMAIN.token}
 
 
 @pytest.mark.parametrize("sign", CAUSES)

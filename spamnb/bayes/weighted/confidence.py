@@ -22,21 +22,21 @@ from spamnb.bayes.resemblance import SpamIndex, resemblance
 from spamnb.bayes.signs import Sign, sign_weights, signs_in
 
 # A higher score than this says only that the message is unlike the known good mail.
-MAX_SCORE = 7.9
+MAX_SCORE = 7.3
 # Resemblance to known spam adds at most this to a score.
-MAX_BONUS = 1.6
+MAX_BONUS = 1.55
 # Any two texts share a little, so a resemblance is taken with CHANCE_RESEMBLANCE added.
-RESEMBLANCE_SLOPE, USUAL_RESEMBLANCE, CHANCE_RESEMBLANCE = 20.0, 0.015, 0.0118
+RESEMBLANCE_SLOPE, USUAL_RESEMBLANCE, CHANCE_RESEMBLANCE = 20.0, 0.017, 0.014
 # A text without words loses this much, and one of so many words half of it.
 SHORT_DISCOUNT, SHORT_WORDS = 3.7, 30
 # Until some good mail is known, ordinary words look like those of spam. Half of this is left at so much ham.
-LITTLE_HAM_DISCOUNT, LITTLE_HAM = 2.9, 150
+LITTLE_HAM_DISCOUNT, LITTLE_HAM = 5.5, 82
 # The more spams are known, the nearer are a text's neighbours by chance. This is lost for each factor of e.
-MUCH_SPAM_DISCOUNT, USUAL_SPAM = 0.4, 400
-SIGN_SLOPE = 1.44
+MUCH_SPAM_DISCOUNT, USUAL_SPAM = 0.35, 400
+SIGN_SLOPE = 1.28
 # A header like those of good mail lowers the highest score by this many times its own: a colleague may
 # forward a spam, word for word.
-HEADER_SLOPE = 5.5
+HEADER_SLOPE = 4.9
 # Lack of resemblance lowers a score no further than toward this, so that doubtful mail keeps its order.
 DOUBTFUL_SCORE = 3.2
 
