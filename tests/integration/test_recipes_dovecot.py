@@ -13,6 +13,7 @@ from spamnb.classify.filter import Filter
 from spamnb.classify.users import learned_as
 from tests.delivery.sample import FLAGGED_HAM, FORGED_HAM, HAM, SPAM, sample_model
 from tests.delivery.server import wait_for
+from tests.delivery.sweep_support import spam
 from tests.integration.dovecot import (
     HOST,
     MAIL_OWNER,
@@ -21,8 +22,10 @@ from tests.integration.dovecot import (
     running_dovecot,
     special_folder,
 )
+from tests.integration.imap_support import ImapAccount
 from tests.integration.recipes import running_unit, snippets
 from tests.integration.unpacked import launcher
+from tests.support import spamnb
 
 # Root stands in for the model's owner, as other users may be unable to reach this Python.
 USERS = {"user = spamnb": "user = root", "user = vmail": f"user = {MAIL_OWNER}"}
@@ -212,6 +215,32 @@ class TestWithTheServer:
         (ann.dovecot.home(ann.name) / "Maildir/.Dross/new/1").write_bytes(HAM)
         ann.drag("Dross", "INBOX")
         assert ann.taught(HAM) == "ham"
+
+    def test_a_sweeps_moves_teach_nothing_but_the_users_later_ones_do(self, dovecot, tmp_path):
+        swept, message = ImapAccount(dovecot, tmp_path), spam("prize")
+        with dovecot.client(swept.user) as client:
+            user = Account(dovecot, swept.user, client)
+            client.append("INBOX", message)
+            assert swept.sweep() == ["moved"]
+            assert user.taught(message) is None
+            spamnb("sweep", *swept.arguments, "--undo")
+            assert (swept.names("INBOX"), user.taught(message)) == (["prize"], None)
+            client.select_folder("INBOX")
+            client.add_flags(client.search(), ["\\Flagged", "$Work"])
+            user.drag("INBOX", "Junk")
+            assert user.taught(message) == "spam"
+            assert swept.flags("Junk") == [("prize", {b"\\Flagged", b"$Work"})]
+            user.drag("Junk", "INBOX")
+            assert user.taught(message) == "ham"
+
+    def test_a_drag_of_swept_mail_out_of_junk_teaches_ham(self, dovecot, tmp_path):
+        swept, message = ImapAccount(dovecot, tmp_path), spam("wanted")
+        with dovecot.client(swept.user) as client:
+            user = Account(dovecot, swept.user, client)
+            client.append("INBOX", message)
+            assert swept.sweep() == ["moved"]
+            user.drag("Junk", "INBOX")
+            assert user.taught(message) == "ham"
 
     def test_archiving_deleting_and_importing_never_reach_the_server(self, ann, server):
         ann.client.create_folder("Archives/2026")
