@@ -48,7 +48,7 @@ class Sign(IntEnum):
 _SIGNS = {
     Sign.NAMED_AFTER_DOMAIN: ("the sender's name matches its domain", 0.8, 0.08),
     Sign.NAMED_AFTER_ADDRESS: ("the sender's name matches their address", 0.6, 0.1),
-    Sign.NAMES_DOMAIN: ("the text names the sender's brand", 0.7, 0.1),
+    Sign.NAMES_DOMAIN: ("its sender's name or its text spells out the domain", 0.7, 0.1),
     Sign.LINKS_TO_DOMAIN: ("links lead to the sender's domain", 0.7, 0.15),
     Sign.MANY_LINKS: ("it has many different links, as newsletters do", 0.45, 0.15),
     Sign.SIGNED_BY_DOMAIN: ("it is signed by the sender's domain", 0.8, 0.45),

@@ -63,7 +63,7 @@ def signs_of(header: HeaderSigns, view: View, text: bytes, hosts: Sequence[bytes
     """Adds to a header's signs those in one view, given its normalised text and the hosts of its links."""
     signs, brand = [*header.signs], header.brand
     if brand:
-        if _names_brand(text, brand):
+        if Sign.NAMES_DOMAIN not in signs and _names_brand(text, brand):
             signs.append(Sign.NAMES_DOMAIN)
         if hosts and b".%b " % brand.domain in b".%b " % b" .".join(hosts).lower():
             signs.append(Sign.LINKS_TO_DOMAIN)
@@ -76,22 +76,42 @@ def signs_of(header: HeaderSigns, view: View, text: bytes, hosts: Sequence[bytes
 
 @lru_cache(maxsize=4096)
 def _read_name(sender: Address) -> tuple[list[Sign], Brand | None]:
-    """Gives the sign in a sender's name, and their brand. A free-mail user has none."""
+    """Gives the signs in a sender's name, and their brand. A free-mail user has none."""
     words = [] if "@" in sender.name else _WORD.findall(normalise(sender.name).lower())
+    spelled = list(map(_in_ascii, words))
     domain, brand = normalise(sender.domain), None
     if not sender.is_freemail and (label := _joined(domain.partition(b".")[0])):
-        matching = [word for word in [*words, b"".join(words)] if _are_alike(_in_ascii(word), label)]
-        brand = Brand(domain, (label, *filterfalse(bytes.isascii, matching)))
-        if matching:
-            return [Sign.NAMED_AFTER_DOMAIN], brand
+        foreign = filterfalse(bytes.isascii, [*words, b"".join(words)])
+        brand = Brand(domain, (label, *(word for word in foreign if _are_alike(_in_ascii(word), label))))
+        if signs := _signs_of_domain(spelled, brand):
+            return signs, brand
     local = normalise(sender.local).lower()
-    is_personal = len(words) > 1 and any(word in local for word in map(_in_ascii, words) if len(word) > 2)
+    is_personal = len(words) > 1 and any(word in local for word in spelled if len(word) > 2)
     return [Sign.NAMED_AFTER_ADDRESS] * is_personal, brand
+
+
+def _signs_of_domain(words: list[bytes], brand: Brand) -> list[Sign]:
+    """Compares the words of a sender's name, in ASCII, with their domain."""
+    label, name = brand.spellings[0], b"".join(words)
+    if len(label) >= _MIN_NAME_LENGTH and _without_umlauts(label) in _without_umlauts(name):
+        return [Sign.NAMED_AFTER_DOMAIN, Sign.NAMES_DOMAIN]
+    forms = [*words, name, bytes(word[0] for word in words if word)]
+    # A look-alike adds a word to the name that it imitates, as oakelm-billing.com does. So each part must
+    # match, except under a country's suffix, where real firms do the same.
+    labels = brand.domain.split(b".")
+    parts = [label] if len(labels[-1]) == 2 else labels[0].split(b"-")
+    return [Sign.NAMED_AFTER_DOMAIN] * all(any(_are_alike(form, part) for form in forms) for part in parts)
 
 
 def _are_alike(word: bytes, label: bytes) -> bool:
     """Tells whether a word of a name is a domain's label, or a long one is part of it or holds it."""
+    word, label = _without_umlauts(word), _without_umlauts(label)
     return word == label or (len(word) >= _MIN_NAME_LENGTH and (word in label or label in word))
+
+
+def _without_umlauts(word: bytes) -> bytes:
+    """Drops the e with which a domain may spell an umlaut, as in buecher."""
+    return word.replace(b"ae", b"a").replace(b"oe", b"o").replace(b"ue", b"u")
 
 
 def _in_ascii(word: bytes) -> bytes:

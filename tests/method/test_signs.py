@@ -13,7 +13,7 @@ SIGNED = "Authentication-Results: mx.example.org; dkim=pass header.d={}\n"
 # What gives a message each sign, and no other: a From field, further fields, and text.
 CAUSES = {
     None: {},
-    Sign.NAMED_AFTER_DOMAIN: {"sender": "Oak & Elm <a@oakelm.example>"},
+    Sign.NAMED_AFTER_DOMAIN: {"sender": "Oake Garden <a@oakelm.example>"},
     Sign.NAMED_AFTER_ADDRESS: {"sender": "Front Desk <desk@oakelm.example>"},
     Sign.NAMES_DOMAIN: {"text": "Yours, Oak & Elm"},
     Sign.LINKS_TO_DOMAIN: {"text": "https://www.oakelm.example/shop"},
@@ -34,6 +34,7 @@ IMITATIONS = {
     "a failed signature": {"fields": SIGNED.format("oakelm.example").replace("pass", "fail")},
     "a free-mail provider's name": {"sender": "Gmail <a@gmail.com>", "fields": SIGNED.format("gmail.com")},
     "no-reply at a free-mail provider": {"sender": "noreply123@gmail.com"},
+    "a look-alike domain": {"sender": "Oakelm <a@oakelm-billing.example>"},
     "an address as a name": {"sender": '"a@oakelm.example" <a@oakelm.example>'},
 }
 
@@ -60,11 +61,27 @@ def test_a_signature_or_a_link_bears_out_a_name(usual, proof):
 
 
 @pytest.mark.parametrize(
-    ("name", "domain"), [("Café Lilás", "cafelilas"), ("Wisła", "wisla-net"), ("Берёзка", "berezka")]
+    ("name", "domain"), [("Café Lilás", "cafelilas"), ("Wisła", "wislanet"), ("Берёзка", "berezka")]
 )
 def test_a_brand_is_found_in_letters_that_its_domain_lacks(usual, name, domain):
     raw = message(f"{name} <a@{domain}.example>", "Content-Type: text/plain; charset=utf-8\n", name)
     assert set(signs_in(raw, usual.model)) == {Sign.NAMED_AFTER_DOMAIN.token, Sign.NAMES_DOMAIN.token}
+
+
+@pytest.mark.parametrize(
+    ("sender", "spelled_out"),
+    [
+        ("Oak & Elm Support <a@oakelm.example>", True),
+        ("Oak & Elm <a@mail.oak-elm.example>", True),
+        ("Bücherhain <a@buecherhain.example>", True),
+        ("Collège des Aulnes <a@college-aulnes.example>", False),
+        ("Oak Valley Walkers <a@ovw.example>", False),
+        ("Oakelm <a@oakelm-versand.de>", False),
+    ],
+)
+def test_a_name_matches_the_domains_that_firms_give_themselves(usual, sender, spelled_out):
+    expected = [Sign.NAMED_AFTER_DOMAIN.token] + [Sign.NAMES_DOMAIN.token] * spelled_out
+    assert sorted(signs_in(message(sender), usual.model)) == expected
 
 
 @pytest.mark.parametrize("sign", CAUSES)
