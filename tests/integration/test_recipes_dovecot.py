@@ -153,6 +153,16 @@ def ann(dovecot):
     print(dovecot.log)
 
 
+@pytest.fixture
+def swept(dovecot, tmp_path):
+    """An account as a sweep and as its user reach it, and the spam that the sweep has moved."""
+    account, message = ImapAccount(dovecot, tmp_path), spam("prize")
+    with dovecot.client(account.user) as client:
+        client.append("INBOX", message)
+        assert account.sweep() == ["moved"]
+        yield account, Account(dovecot, account.user, client), message
+
+
 @pytest.mark.usefixtures("server")
 class TestWithTheServer:
     def test_spam_is_filed_in_junk_and_a_forged_verdict_is_ignored(self, ann, server):
@@ -216,31 +226,23 @@ class TestWithTheServer:
         ann.drag("Dross", "INBOX")
         assert ann.taught(HAM) == "ham"
 
-    def test_a_sweeps_moves_teach_nothing_but_the_users_later_ones_do(self, dovecot, tmp_path):
-        swept, message = ImapAccount(dovecot, tmp_path), spam("prize")
-        with dovecot.client(swept.user) as client:
-            user = Account(dovecot, swept.user, client)
-            client.append("INBOX", message)
-            assert swept.sweep() == ["moved"]
-            assert user.taught(message) is None
-            spamnb("sweep", *swept.arguments, "--undo")
-            assert (swept.names("INBOX"), user.taught(message)) == (["prize"], None)
-            client.select_folder("INBOX")
-            client.add_flags(client.search(), ["\\Flagged", "$Work"])
-            user.drag("INBOX", "Junk")
-            assert user.taught(message) == "spam"
-            assert swept.flags("Junk") == [("prize", {b"\\Flagged", b"$Work"})]
-            user.drag("Junk", "INBOX")
-            assert user.taught(message) == "ham"
+    def test_a_sweeps_moves_teach_nothing_but_the_users_later_ones_do(self, swept):
+        account, user, message = swept
+        assert user.taught(message) is None
+        spamnb("sweep", *account.arguments, "--undo")
+        assert (account.names("INBOX"), user.taught(message)) == (["prize"], None)
+        user.client.select_folder("INBOX")
+        user.client.add_flags(user.client.search(), ["\\Flagged", "$Work"])
+        user.drag("INBOX", "Junk")
+        assert user.taught(message) == "spam"
+        assert account.flags("Junk") == [("prize", {b"\\Flagged", b"$Work"})]
+        user.drag("Junk", "INBOX")
+        assert user.taught(message) == "ham"
 
-    def test_a_drag_of_swept_mail_out_of_junk_teaches_ham(self, dovecot, tmp_path):
-        swept, message = ImapAccount(dovecot, tmp_path), spam("wanted")
-        with dovecot.client(swept.user) as client:
-            user = Account(dovecot, swept.user, client)
-            client.append("INBOX", message)
-            assert swept.sweep() == ["moved"]
-            user.drag("Junk", "INBOX")
-            assert user.taught(message) == "ham"
+    def test_a_drag_of_swept_mail_out_of_junk_teaches_ham(self, swept):
+        _, user, message = swept
+        user.drag("Junk", "INBOX")
+        assert user.taught(message) == "ham"
 
     def test_archiving_deleting_and_importing_never_reach_the_server(self, ann, server):
         ann.client.create_folder("Archives/2026")
