@@ -1,6 +1,7 @@
 import importlib
 import os
 import shutil
+import signal
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ import spamnb
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Otherwise matplotlib makes its folder among the files of whichever test first draws a chart.
 os.environ.setdefault("MPLCONFIGDIR", str(Path(__file__).parent.parent / "build/matplotlib"))
+# A shell's background job ignores Ctrl-C, and so would each program that a test starts and then interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -96,7 +96,6 @@ def test_workers_end_quietly_on_ctrl_c_and_when_their_parent_is_killed(send, num
         stderr=subprocess.PIPE,
         cwd=Path(__file__).parents[2],
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         assert parent.stdout.readline() and parent.stdout.readline()
