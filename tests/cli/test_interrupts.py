@@ -10,7 +10,6 @@ import pytest
 def test_ctrl_c_is_no_internal_error(step):
     program = (
         "import click, signal; from spamnb.cli import main; "
-        "signal.signal(signal.SIGINT, signal.default_int_handler); "
         f"click.Group.{step} = lambda *_: signal.raise_signal(signal.SIGINT); main()"
     )
     done = subprocess.run([sys.executable, "-c", program, "info"], capture_output=True, text=True)

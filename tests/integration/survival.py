@@ -36,7 +36,6 @@ class Child:
         status = 1
         try:
             os.setsid()
-            signal.signal(signal.SIGINT, signal.default_int_handler)
             sys.stdout = io.StringIO()
             status = work(lambda number: os.write(telling, bytes([number]))) or 0
         except BaseException:
