@@ -68,6 +68,14 @@ def test_a_brand_is_found_in_letters_that_its_domain_lacks(usual, name, domain):
     assert set(signs_in(raw, usual.model)) == {Sign.NAMED_AFTER_DOMAIN.token, Sign.NAMES_DOMAIN.token}
 
 
+@pytest.mark.parametrize(("name", "domain"), [("Café Lilás", "cafelilasnet"), ("Берёзка", "berezkanet")])
+@pytest.mark.parametrize("is_in_text", [True, False])
+def test_a_foreign_name_that_is_only_part_of_its_domain_must_be_in_the_text(usual, name, domain, is_in_text):
+    fields = "Content-Type: text/plain; charset=utf-8\n"
+    raw = message(f"{name} <a@{domain}.example>", fields, name * is_in_text)
+    assert (Sign.NAMES_DOMAIN.token in signs_in(raw, usual.model)) == is_in_text
+
+
 @pytest.mark.parametrize(
     ("sender", "spelled_out"),
     [
