@@ -93,23 +93,24 @@ def _read_name(sender: Address) -> tuple[list[Sign], Brand | None]:
 def _signs_of_domain(words: list[bytes], brand: Brand) -> list[Sign]:
     """Compares the words of a sender's name, in ASCII, with their domain."""
     label, name = brand.spellings[0], b"".join(words)
-    if len(label) >= _MIN_NAME_LENGTH and _without_umlauts(label) in _without_umlauts(name):
+    if len(label) >= _MIN_NAME_LENGTH and _without_umlaut_e(label) in _without_umlaut_e(name):
         return [Sign.NAMED_AFTER_DOMAIN, Sign.NAMES_DOMAIN]
-    forms = [*words, name, bytes(word[0] for word in words if word)]
+    initials = bytes(word[0] for word in words if word)
+    forms = [*words, name, initials]
     # A look-alike adds a word to the name that it imitates, as oakelm-billing.com does. So each part must
     # match, except under a country's suffix, where real firms do the same.
-    labels = brand.domain.split(b".")
-    parts = [label] if len(labels[-1]) == 2 else labels[0].split(b"-")
+    has_country_suffix = len(brand.domain.rpartition(b".")[2]) == 2
+    parts = [label] if has_country_suffix else brand.domain.partition(b".")[0].split(b"-")
     return [Sign.NAMED_AFTER_DOMAIN] * all(any(_are_alike(form, part) for form in forms) for part in parts)
 
 
 def _are_alike(word: bytes, label: bytes) -> bool:
     """Tells whether a word of a name is a domain's label, or a long one is part of it or holds it."""
-    word, label = _without_umlauts(word), _without_umlauts(label)
+    word, label = _without_umlaut_e(word), _without_umlaut_e(label)
     return word == label or (len(word) >= _MIN_NAME_LENGTH and (word in label or label in word))
 
 
-def _without_umlauts(word: bytes) -> bytes:
+def _without_umlaut_e(word: bytes) -> bytes:
     """Drops the e with which a domain may spell an umlaut, as in buecher."""
     return word.replace(b"ae", b"a").replace(b"oe", b"o").replace(b"ue", b"u")
 
